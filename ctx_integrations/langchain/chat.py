@@ -1,0 +1,104 @@
+"""A LangChain chat model, bare or wrapped, as the chat function of a rerank."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+from langchain_core.callbacks import BaseCallbackManager, Callbacks
+from langchain_core.language_models import BaseChatModel, SimpleChatModel
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableWithFallbacks, ensure_config
+from langchain_core.runnables.base import RunnableBindingBase
+
+from ..reranking.reply import AsyncChat, Chat, ChatReply, Messages, Reply, as_reply
+
+Model: TypeAlias = Runnable[Any, Any]
+
+# LangGraph leaves a call with this tag out of stream_mode="messages".
+_NO_STREAM_TAG = "nostream"
+_RUN_NAME = "rerank"
+
+
+def chat_function(llm: Model | None, callbacks: Callbacks = None) -> Chat | None:
+    """The `chat` for `rerank`, or `None` for no model.
+
+    Pass `run_manager.get_child()` to trace the call as a child run. With no `callbacks`, the call belongs
+    to the run that it is made in, if any.
+    """
+    return None if llm is None else partial(_invoke, llm, callbacks)
+
+
+def async_chat_function(llm: Model | None, callbacks: Callbacks = None) -> AsyncChat | None:
+    """The `chat` for `arerank`, or `None` for no model."""
+    # LangChain would run a sync-only model in the loop's executor, where one that hangs blocks shutdown.
+    if llm is None or all(map(_is_sync_only, _models_in(llm))):
+        return chat_function(llm, callbacks)
+    return partial(_ainvoke, llm, callbacks)
+
+
+def _invoke(llm: Model, callbacks: Callbacks, messages: Messages) -> Reply:
+    config = _config(callbacks)
+    return _read(_without_streaming(llm, config).invoke(convert_to_messages(messages), config))
+
+
+async def _ainvoke(llm: Model, callbacks: Callbacks, messages: Messages) -> Reply:
+    config = _config(callbacks)
+    return _read(await _without_streaming(llm, config).ainvoke(convert_to_messages(messages), config))
+
+
+def _config(callbacks: Callbacks) -> RunnableConfig:
+    config = ensure_config({"callbacks": callbacks, "run_name": _RUN_NAME})
+    config["tags"] = [*config["tags"], _NO_STREAM_TAG]
+    return config
+
+
+def _read(output: Any) -> Reply:
+    if not isinstance(output, BaseMessage):
+        return as_reply(output)
+    if isinstance(output, AIMessage) and (usage := output.usage_metadata):
+        return ChatReply(str(output.text), usage["input_tokens"], usage["output_tokens"])
+    return str(output.text)
+
+
+def _without_streaming(llm: Model, config: RunnableConfig) -> Model:
+    """A copy that emits no token events, which the tag alone does not stop.
+
+    A model that would not stream is used as it is, since a copy loses any state that the call changes.
+    """
+    callbacks = config.get("callbacks") or []
+    handlers = callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks
+    # LangChain streams a plain call when a handler has this method.
+    listening = any(hasattr(handler, "tap_output_aiter") for handler in handlers)
+
+    def silence(model: Model) -> Model:
+        streams = getattr(model, "streaming", None) is True
+        if not isinstance(model, BaseChatModel) or not (listening or streams):
+            return model
+        return model.model_copy(
+            update={"disable_streaming": True} | ({"streaming": False} if streams else {})
+        )
+
+    return _map_models(llm, silence)
+
+
+def _map_models(llm: Model, change: Callable[[Model], Model]) -> Model:
+    """The same wrappers around `change` of each model."""
+    if isinstance(llm, RunnableWithFallbacks):
+        first, *rest = (_map_models(model, change) for model in llm.runnables)
+        return llm.model_copy(update={"runnable": first, "fallbacks": rest})
+    if isinstance(llm, RunnableBindingBase):
+        return llm.model_copy(update={"bound": _map_models(llm.bound, change)})
+    return change(llm)
+
+
+def _models_in(llm: Model) -> list[Model]:
+    if isinstance(llm, RunnableWithFallbacks):
+        return [model for runnable in llm.runnables for model in _models_in(runnable)]
+    return _models_in(llm.bound) if isinstance(llm, RunnableBindingBase) else [llm]
+
+
+def _is_sync_only(model: Model) -> bool:
+    return isinstance(model, BaseChatModel) and type(model)._agenerate in (
+        BaseChatModel._agenerate,
+        SimpleChatModel._agenerate,
+    )

@@ -1,0 +1,28 @@
+"""One bounded line of text for each candidate, and for the query."""
+
+from ..passage import Passage, title_line, title_of
+
+EXCERPT_TOKENS = 60
+MAX_SHOWN_TITLE_CHARS = 120
+MAX_SHOWN_QUERY_CHARS = 2000
+
+
+def describe(passage: Passage, query: str) -> str:
+    """`title — excerpt`, or whichever of the two the passage has."""
+    title = title_of(passage)
+    first_line = title_line(passage.text)
+    body = passage.text[len(first_line) :] if title and first_line.endswith(title) else passage.text
+    parts = (one_line(title, MAX_SHOWN_TITLE_CHARS), one_line(_excerpt(body, query)))
+    return " — ".join(filter(None, parts)) or "(empty)"
+
+
+def _excerpt(text: str, query: str) -> str:
+    return text[: EXCERPT_TOKENS * 4]
+
+
+def one_line(text: str, limit: int = MAX_SHOWN_QUERY_CHARS) -> str:
+    """The text with nothing that could start another line or turn, and its middle cut if it is too long."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} … {text[-(limit // 2) :]}"
+    # Local servers read "<|im_end|>" in a message as the end of it, and no client can send a lone surrogate.
+    return " ".join(text.split()).replace("<|", "< |").encode(errors="replace").decode()
