@@ -1,0 +1,40 @@
+"""Terms as numbers, and a text as the packed numbers of its terms."""
+
+import struct
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..lexical.terms import chunk_terms
+
+_TERM = struct.Struct("=i")
+TERM_BYTES = _TERM.size
+_MAX_MEMO_CHUNKS = 1 << 19
+
+
+class Vocabulary:
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+
+    def pack(self, texts: Iterable[str]) -> list[bytes]:
+        """Numbers new terms as it meets them. A word seen before costs one look-up, made in C."""
+        packed = _PackedChunks(self.numbers).__getitem__
+        return [b"".join(map(packed, text.split())) for text in texts]
+
+
+class _PackedChunks(dict[str, bytes]):
+    def __init__(self, numbers: dict[str, int]) -> None:
+        self._numbers = numbers
+
+    def __missing__(self, chunk: str) -> bytes:
+        if len(self) >= _MAX_MEMO_CHUNKS:
+            self.clear()
+        numbers = self._numbers
+        packed = b"".join([_TERM.pack(numbers.setdefault(term, len(numbers))) for term in chunk_terms(chunk)])
+        self[chunk] = packed
+        return packed
+
+
+def unpack(packed: bytes) -> NDArray[np.int32]:
+    return np.frombuffer(packed, np.int32)
