@@ -30,15 +30,12 @@ def build_prompt_template(
     call's input. `cache_style` names the provider whose cache marker is written. All text is literal.
     """
     taken = set(Facts.model_fields)
-    for name, key in dict(
-        context_key=context_key, question_key=question_key, history_key=history_key
-    ).items():
+    keys = {"context_key": context_key, "question_key": question_key, "history_key": history_key}
+    for name, key in keys.items():
         if not isinstance(key, str) or not key or key in taken:
             raise ValueError(f"{name} must be a name that no other input of the template has, not {key!r}")
         taken.add(key)
-    prompt = SystemPrompt.model_validate(
-        {"instructions": instructions, "cache_style": cache_style, **options}
-    )
+    prompt = SystemPrompt.checked(instructions, cache_style, options)
     return ChatPromptTemplate(
         [
             SystemTemplate(prompt=prompt),

@@ -7,7 +7,7 @@ from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.base.llms.types import CacheControl, CachePoint, ChatMessage, ContentBlock, TextBlock
 from llama_index.core.prompts import BasePromptTemplate, ChatPromptTemplate, PromptType
 
-from ..prompting.cache import LONG_TTL, CacheStyle
+from ..prompting.cache import DEFAULT_TTL, LONG_TTL, CacheStyle
 from ..prompting.context import (
     CallContext,
     ContextOptions,
@@ -52,9 +52,7 @@ def build_prompt_templates(
     instructions: Instructions, *, cache_style: CacheStyle = "plain", **options: Unpack[ContextOptions]
 ) -> dict[str, ChatPromptTemplate]:
     """The template for every step of a synthesizer, by argument name: `as_query_engine(**templates)`."""
-    prompt = SystemPrompt.model_validate(
-        {"instructions": instructions, "cache_style": cache_style, **options}
-    )
+    prompt = SystemPrompt.checked(instructions, cache_style, options)
     if cache_style == "bedrock" and prompt.cache_ttl == LONG_TTL:
         raise ValueError(f"cache_ttl={LONG_TTL!r} cannot be sent: LlamaIndex's Bedrock client drops the TTL")
     if cache_style == "openai":
@@ -131,7 +129,7 @@ class SynthesisTemplate(ChatPromptTemplate):
 def _anchored(context: CallContext, turn: str) -> list[ChatMessage]:
     """The static part alone as the system prompt, and all that changes behind the user turn's marker."""
     last = static_segments(context)[-1].breakpoint
-    control = CacheControl(type="ephemeral", ttl=LONG_TTL if last and last.ttl == LONG_TTL else "5m")
+    control = CacheControl(type="ephemeral", ttl=LONG_TTL if last and last.ttl == LONG_TTL else DEFAULT_TTL)
     blocks = [
         TextBlock(text=_CACHE_ANCHOR),
         CachePoint(cache_control=control),

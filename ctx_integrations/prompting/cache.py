@@ -7,14 +7,15 @@ from typing import Any, Literal
 CacheStyle = Literal["plain", "anthropic", "bedrock", "openai"]
 
 MAX_BREAKPOINTS = 4
+DEFAULT_TTL = "5m"
 LONG_TTL = "1h"
 TTLS: Mapping[str, tuple[str, ...]] = {
     "plain": (),
-    "anthropic": ("5m", LONG_TTL),
-    "bedrock": ("5m", LONG_TTL),
+    "anthropic": (DEFAULT_TTL, LONG_TTL),
+    "bedrock": (DEFAULT_TTL, LONG_TTL),
     "openai": ("30m", "12h"),
 }
-_BEDROCK_DEFAULT_TTL = "5m"
+MARKER_KEYS = {"anthropic": "cache_control", "bedrock": "cachePoint", "openai": "prompt_cache_breakpoint"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +33,7 @@ class Segment:
     breakpoint: Breakpoint | None = None
 
 
-def check_ttl(ttl: str | None, style: str) -> None:
-    if style not in TTLS:
-        raise ValueError(f"cache_style must be one of {', '.join(TTLS)}, not {style!r}")
+def check_ttl(ttl: str | None, style: CacheStyle) -> None:
     if ttl is None or ttl in TTLS[style]:
         return
     if style == "plain":
@@ -69,7 +68,7 @@ def place_breakpoints(static: Sequence[Segment], ttl: str | None) -> tuple[Segme
 
 def read_breakpoint(block: Mapping[str, Any]) -> Breakpoint | None:
     """The breakpoint that a content block carries or is, in any provider's spelling."""
-    for key in ("cache_control", "cachePoint", "prompt_cache_breakpoint"):
+    for key in MARKER_KEYS.values():
         if (marker := block.get(key)) is not None:
             if not isinstance(marker, Mapping):
                 raise ValueError(f"{key} must be a mapping, not {marker!r}")
@@ -102,7 +101,7 @@ def write_breakpoint(point: Breakpoint, style: CacheStyle) -> dict[str, Any]:
             return {"cache_control": {"type": "ephemeral", **ttl}}
         case "bedrock":
             # The default is left unsaid, as langchain-aws leaves it: not every model takes the field.
-            return {"cachePoint": {"type": "default", **({} if point.ttl == _BEDROCK_DEFAULT_TTL else ttl)}}
+            return {"cachePoint": {"type": "default", **({} if point.ttl == DEFAULT_TTL else ttl)}}
         case "openai":
             return {"prompt_cache_breakpoint": {"mode": "explicit", **ttl}}
         case "plain":
@@ -124,3 +123,16 @@ def write_blocks(segments: Iterable[Segment], style: CacheStyle) -> str | list[d
 def spaced(segments: Iterable[Segment]) -> list[Segment]:
     """A blank line before each segment but the first, since clients join blocks with nothing between."""
     return [replace(s, text="\n\n" + s.text) if i else s for i, s in enumerate(segments)]
+
+
+def with_prefix(prefix: Sequence[Segment], segments: Sequence[Segment]) -> list[Segment]:
+    """`segments` with the blocks and breakpoints of `prefix` put back, if their text still starts with it."""
+    start = "".join(segment.text for segment in prefix)
+    if not "".join(segment.text for segment in segments).startswith(start):
+        return list(segments)
+    restored, covered = list(prefix), len(start)
+    for segment in segments:
+        if (rest := segment.text[covered:]).strip():
+            restored.append(replace(segment, text=rest))
+        covered = max(0, covered - len(segment.text))
+    return restored

@@ -85,6 +85,10 @@ class SystemPrompt(Facts):
         check_ttl(self.cache_ttl, self.cache_style)
         return self
 
+    @classmethod
+    def checked(cls, instructions: Instructions, cache_style: str, options: Mapping[str, object]) -> Self:
+        return cls.model_validate({**options, "instructions": instructions, "cache_style": cache_style})
+
     def compose(self, call: object = None) -> CallContext:
         """The context for one call. Facts among the keys or attributes of `call` replace the stored ones."""
         facts = Facts.model_validate(pick_facts(self) | pick_facts(call))
@@ -125,4 +129,4 @@ def build_call_context(
         marker: Where the static part ends. Without it, all the instructions are static.
         keep_marker: Start `dynamic` with the marker, for a later layer that composes the parts again.
     """
-    return SystemPrompt.model_validate({**locals(), "cache_style": "anthropic"}).compose()
+    return SystemPrompt.checked(instructions, "anthropic", locals()).compose()

@@ -33,7 +33,7 @@ class Facts(BaseModel):
     def _key_as_text(cls, value: object) -> object:
         return str(value) if type(value) is int or isinstance(value, UUID) else value
 
-    @field_validator("extra_blocks", "skills", mode="before")
+    @field_validator("extra_blocks", "skills", "instructions", mode="before", check_fields=False)
     @classmethod
     def _ordered(cls, value: object) -> object:
         if isinstance(value, set | frozenset):

@@ -1,4 +1,4 @@
-"""Splits instructions at the marker and writes the dynamic part. Laying out a result again repeats nothing."""
+"""Splits instructions at the marker and writes the dynamic part. Doing it again repeats nothing."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -1,0 +1,174 @@
+"""Builds an agent's system message for each run, with cache markers that fit the model that is called."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any, Unpack
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import SystemMessage
+
+from ...prompting.cache import (
+    LONG_TTL,
+    TTLS,
+    Breakpoint,
+    CacheStyle,
+    Segment,
+    read_blocks,
+    settle,
+    with_prefix,
+)
+from ...prompting.context import ContextOptions, Instructions, SystemPrompt, all_segments, static_segments
+from ...prompting.facts import Facts
+from ..prompt import system_message
+from ..prompt_cache import cache_support, revise_block, revise_messages, revise_tools
+
+logger = logging.getLogger(__name__)
+
+_Request = ModelRequest[Any]
+
+
+class CallContextMiddleware(AgentMiddleware[Any, Any]):
+    """Sends the cached instructions and then this run's project facts, from any place in the list.
+
+    Args:
+        instructions: As for `build_call_context`. By default the agent's `system_prompt`; where there are
+            both, that one follows uncached.
+        facts: Gives a run's facts, such as `project_id`, from the request. By default they are read from
+            the fields of the run's context that have those names.
+        cache_style: The provider whose marker is written. By default it is chosen for the model of each call.
+        options: Those of `build_call_context`. A run's facts replace the ones given here.
+    """
+
+    def __init__(
+        self,
+        instructions: Instructions | None = None,
+        *,
+        facts: Callable[[_Request], Mapping[str, Any]] | None = None,
+        cache_style: CacheStyle | None = None,
+        **options: Unpack[ContextOptions],
+    ) -> None:
+        super().__init__()
+        if facts is not None and not callable(facts):
+            raise TypeError(f"facts must be a function of the request, not {type(facts).__name__}")
+        # With the model still unknown, a TTL is good if some provider has it.
+        likely = "openai" if options.get("cache_ttl") in TTLS["openai"] else "anthropic"
+        style = likely if cache_style is None else cache_style
+        self._prompt = SystemPrompt.checked("" if instructions is None else instructions, style, options)
+        self._facts = facts
+        self._cache_style = cache_style
+        self._warned_styles: set[CacheStyle] = set()
+
+    def wrap_model_call(
+        self, request: _Request, handler: Callable[[_Request], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return handler(self._composed(request))
+
+    async def awrap_model_call(
+        self, request: _Request, handler: Callable[[_Request], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        return await handler(self._composed(request))
+
+    def _composed(self, request: _Request) -> _Request:
+        context = self._prompt_with(request.system_message).compose(self._facts_of(request))
+        return self._fitted(request, static_segments(context), all_segments(context))
+
+    def _prompt_with(self, agents_own: SystemMessage | None) -> SystemPrompt:
+        if agents_own is None:
+            return self._prompt
+        ours = _as_blocks(self._prompt.instructions)
+        first = [*ours, self._prompt.marker] if any(ours) else []
+        return self._prompt.model_copy(update={"instructions": (*first, *_as_blocks(agents_own.content))})
+
+    def _facts_of(self, request: _Request) -> object:
+        if self._facts is None:
+            return getattr(request.runtime, "context", None)
+        facts = self._facts(request)
+        if unknown := sorted(set(facts) - set(Facts.model_fields)):
+            raise ValueError(f"facts gave {unknown}; the facts are {', '.join(Facts.model_fields)}")
+        return facts
+
+    def _fitted(self, request: _Request, static: list[Segment], system: list[Segment]) -> _Request:
+        """The request with this system text, within its provider's rules, now and after any change."""
+        style, ttls = self._support(request.model)
+        system = [
+            replace(s, breakpoint=Breakpoint()) if s.breakpoint and s.breakpoint.ttl not in ttls else s
+            for s in system
+        ]
+
+        def refit(changed: _Request) -> _Request:
+            if style == "plain" == self._support(changed.model)[0]:
+                return _WatchedRequest.of(changed, refit)
+            try:
+                segments = read_blocks(changed.system_message.content if changed.system_message else "")
+            except ValueError:
+                # Blocks other than text are another middleware's, and rewriting would lose them.
+                return changed
+            return self._fitted(changed, static, with_prefix(static, segments))
+
+        return _WatchedRequest.of(request, refit, **_within_rules(request, style, system, len(static)))
+
+    def _support(self, model: object) -> tuple[CacheStyle, tuple[str, ...]]:
+        if self._cache_style:
+            return self._cache_style, TTLS[self._cache_style]
+        style, ttls = cache_support(model)
+        ttl = self._prompt.cache_ttl
+        if ttl and ttl not in ttls and style not in self._warned_styles:
+            # An error here would break a fallback to another provider just when it is needed.
+            self._warned_styles.add(style)
+            logger.warning("%s has no cache_ttl=%r; it is called without one.", type(model).__name__, ttl)
+        return style, ttls
+
+
+class _WatchedRequest(ModelRequest[Any]):
+    """A request that is fitted again whenever a later middleware changes its model, tools or markers."""
+
+    _refit: Callable[[_Request], _Request] | None = None
+
+    @classmethod
+    def of(cls, request: _Request, refit: Callable[[_Request], _Request], **changes: Any) -> _Request:
+        watched = cls(**{field.name: getattr(request, field.name) for field in fields(request)} | changes)
+        object.__setattr__(watched, "_refit", refit)
+        return watched
+
+    def override(self, **overrides: Any) -> _Request:
+        changed = super().override(**overrides)
+        return self._refit(changed) if self._refit else changed
+
+
+def _within_rules(request: _Request, style: CacheStyle, system: list[Segment], static: int) -> dict[str, Any]:
+    """The request's parts, with at most four breakpoints and no rising TTL. The static part keeps its own."""
+    if style == "plain":
+        return {"system_message": system_message(system, style)}
+    points: list[Breakpoint] = []
+
+    def note(point: Breakpoint) -> Breakpoint:
+        points.append(point)
+        return point
+
+    # Both passes visit the breakpoints in the order in which the provider reads them.
+    revise_tools(request.tools, style, note)
+    static_end = len(points) + sum(1 for s in system[:static] if s.breakpoint) - 1
+    points += [s.breakpoint for s in system if s.breakpoint]
+    revise_messages(request.messages, style, note)
+
+    # This setting has the client mark the end of the request, and on Bedrock the tools at its start too.
+    settings = request.model_settings
+    has_tools = request.tools or request.response_format
+    if style == "bedrock" and has_tools and settings.get("cache_control") and Breakpoint(LONG_TTL) in points:
+        settings = settings | {"cache_control": settings["cache_control"] | {"ttl": LONG_TTL}}
+    revise_block({**(getattr(request.model, "model_kwargs", None) or {}), **settings}, "anthropic", note)
+
+    settled = iter(settle(points, keep=static_end))
+    tools = revise_tools(request.tools, style, lambda _: next(settled))
+    system = [replace(s, breakpoint=next(settled)) if s.breakpoint else s for s in system]
+    return {
+        "tools": tools,
+        "system_message": system_message(system, style),
+        "messages": revise_messages(request.messages, style, lambda _: next(settled)),
+        "model_settings": settings,
+    }
+
+
+def _as_blocks(content: Instructions) -> list[Any]:
+    return [content] if isinstance(content, str) else list(content)
