@@ -7,8 +7,16 @@ from typing import Any, TypeAlias
 from langchain_core.callbacks import BaseCallbackManager, Callbacks
 from langchain_core.language_models import BaseChatModel, SimpleChatModel
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableWithFallbacks, ensure_config
+from langchain_core.runnables import (
+    Runnable,
+    RunnableConfig,
+    RunnableSequence,
+    RunnableSerializable,
+    RunnableWithFallbacks,
+    ensure_config,
+)
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.configurable import RunnableConfigurableAlternatives, RunnableConfigurableFields
 
 from ..reranking.reply import AsyncChat, Chat, ChatReply, Messages, Reply, as_reply
 
@@ -17,6 +25,15 @@ Model: TypeAlias = Runnable[Any, Any]
 # LangGraph leaves a call with this tag out of stream_mode="messages".
 _NO_STREAM_TAG = "nostream"
 _RUN_NAME = "rerank"
+# Where each of LangChain's wrappers keeps what it wraps. `bind` and `with_retry` both give the first.
+_WRAPPED_FIELDS: dict[type[RunnableSerializable[Any, Any]], tuple[str, ...]] = {
+    RunnableBindingBase: ("bound",),
+    RunnableWithFallbacks: ("runnable", "fallbacks"),
+    RunnableSequence: ("first", "middle", "last"),
+    RunnableConfigurableFields: ("default",),
+    RunnableConfigurableAlternatives: ("default", "alternatives"),
+}
+_RUN_IN_EXECUTOR = (BaseChatModel._agenerate, SimpleChatModel._agenerate)
 
 
 def chat_function(llm: Model | None, callbacks: Callbacks = None) -> Chat | None:
@@ -31,7 +48,7 @@ def chat_function(llm: Model | None, callbacks: Callbacks = None) -> Chat | None
 def async_chat_function(llm: Model | None, callbacks: Callbacks = None) -> AsyncChat | None:
     """The `chat` for `arerank`, or `None` for no model."""
     # LangChain would run a sync-only model in the loop's executor, where one that hangs blocks shutdown.
-    if llm is None or all(map(_is_sync_only, _models_in(llm))):
+    if llm is None or _is_sync_only(llm):
         return chat_function(llm, callbacks)
     return partial(_ainvoke, llm, callbacks)
 
@@ -81,24 +98,25 @@ def _without_streaming(llm: Model, config: RunnableConfig) -> Model:
     return _map_models(llm, silence)
 
 
-def _map_models(llm: Model, change: Callable[[Model], Model]) -> Model:
+def _map_models(part: Any, change: Callable[[Model], Model]) -> Any:
     """The same wrappers around `change` of each model."""
-    if isinstance(llm, RunnableWithFallbacks):
-        first, *rest = (_map_models(model, change) for model in llm.runnables)
-        return llm.model_copy(update={"runnable": first, "fallbacks": rest})
-    if isinstance(llm, RunnableBindingBase):
-        return llm.model_copy(update={"bound": _map_models(llm.bound, change)})
-    return change(llm)
+    if isinstance(part, list | tuple):
+        return [_map_models(item, change) for item in part]
+    if isinstance(part, dict):
+        return {key: _map_models(item, change) for key, item in part.items()}
+    for wrapper, fields in _WRAPPED_FIELDS.items():
+        if isinstance(part, wrapper):
+            return part.model_copy(update=_map_models({name: getattr(part, name) for name in fields}, change))
+    return change(part)
 
 
-def _models_in(llm: Model) -> list[Model]:
-    if isinstance(llm, RunnableWithFallbacks):
-        return [model for runnable in llm.runnables for model in _models_in(runnable)]
-    return _models_in(llm.bound) if isinstance(llm, RunnableBindingBase) else [llm]
+def _is_sync_only(llm: Model) -> bool:
+    natively_async = []
 
+    def look(model: Model) -> Model:
+        if getattr(type(model), "_agenerate", None) not in _RUN_IN_EXECUTOR:
+            natively_async.append(model)
+        return model
 
-def _is_sync_only(model: Model) -> bool:
-    return isinstance(model, BaseChatModel) and type(model)._agenerate in (
-        BaseChatModel._agenerate,
-        SimpleChatModel._agenerate,
-    )
+    _map_models(llm, look)
+    return not natively_async

@@ -185,8 +185,9 @@ def _without_echo(reply: str, request: Request) -> str:
     """The reply less what it repeats of the request, whose examples and candidates may hold arrays."""
     asked = next(m["content"] for m in reversed(request.messages) if request.lines[0] in m["content"])
     reply = reply.rpartition(asked.strip())[2]
-    shown = set(request.lines)
-    return "\n".join(line for line in reply.split("\n") if line.strip() not in shown)
+    # Whatever a repeated candidate holds, the parser is to see a plain echo.
+    echoes = dict.fromkeys(request.lines, "[0] echo")
+    return "\n".join(echoes.get(line.strip(), line) for line in reply.split("\n"))
 
 
 def _parse_advice(reply: str) -> str:

@@ -1,8 +1,8 @@
 """Read a ranking out of a model's reply.
 
-Models wrap a ranking in reasoning, prose and drafts, so every list of indices in the reply is found, and
-the one that is most plainly the answer wins. Every repeat in a pattern here is possessive or bounded, and
-stops where the next match could start, so the time is linear in the reply.
+Models wrap a ranking in prose and drafts, so every list of indices in the reply is found, and the one that
+is most plainly the answer wins. Every repeat in a pattern here is possessive or bounded, and stops where
+the next match could start, so the time is linear in the reply.
 """
 
 import re
@@ -10,69 +10,90 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple, TypeVar
 
+from .reasoning import without_reasoning
+
 T = TypeVar("T")
 
-_PLAIN_PUNCTUATION = str.maketrans("［］【】，、：＞→“”‘’\r\t", "[][],,:>>\"\"''\n ", "*`\ufeff")
-_REASONING_TAG = re.compile(
-    r"[<\[◁](?P<close>/?+)(?:think(?:ing)?+|thought|reasoning|reflection|scratchpad|analysis)[>\]▷]"
-    r"|<\|channel\|>(?:analysis|(?P<final>final)<\|message\|>)"
-)
+_PLAIN_PUNCTUATION = str.maketrans("［］【】，、،：＞→“”‘’\r\t", "[][],,,:>>\"\"''  ", "*`\ufeff")
 
 _NOUN = r"(?:candidate|passage|document|doc|item|index|id|option|result)"
+_NUMBER = r"\d{1,9}+(?!\d)"
 # One index as models write it: 2, "2", [2], #2, Passage 2, doc_2.
-_INDEX = rf"""["']?+(?:{_NOUN}[ _:]{{0,2}}+)?+[#\[(]?+(?P<index>\d{{1,9}}+)(?:\.0)?+[\])]?+["']?+"""
+_INDEX = rf"""["']?+(?:{_NOUN}[ _:]{{0,2}}+)?+(?:\[{_NUMBER}\]|#?+{_NUMBER})["']?+"""
+_JOINER = r"(?:-?+>|[,;=])"
 _ONE_INDEX = re.compile(_INDEX)
-_SEPARATOR = re.compile(r"-?+>|[,;=\n]")
+_DIGITS = re.compile(r"\d++")
+_SEPARATOR = re.compile(rf"{_JOINER}|\n|(?<=\d) (?=\d)")
 _COMMENT = re.compile(r"(?://|# )[^\n]*+")
+_FRACTION = re.compile(r"\.0*+[1-9]")
 
-_ECHO = re.compile(r"^ *+\[\d++\](?! *+(?:(?:-?+>|[,;=]) *+)?+\[)[^\w\n]*+\w[^\n]*+", re.MULTILINE)
-_CHAIN = re.compile(r"""\[\d++\](?:["']?+\s*+(?:(?:-?+>|[,;=])\s*+)?+["']?+\[\d++\])++""")
+# "[2] its text", and after it the start of one more such line where the reply was cut off.
+_ECHO = re.compile(
+    rf"^ *+\[\d++\](?! *+{_JOINER}?+ *+\[| (?:is|was|has|does|seems)\b)[^\w\n]*+\w[^\n]*+(?:\n\[\d*+\]?+\Z)?+",
+    re.MULTILINE,
+)
+_CHAIN = re.compile(rf"""\[\d++\](?:["']?+\s*+{_JOINER}?+\s*+["']?+\[\d++\])++""")
+_SCORED_PAIR = re.compile(r"[\[(](\d++), *+(\d++\.\d++)[\])]")
+
 _ARRAY = re.compile(r"\[(?P<body>[^\[\]{}]*+)(?P<close>\]|\Z)")
-_BARE = re.compile(r"(?:^|(?<=:)|(?<=\bis )|(?<=[a-z]>))(?P<body>[^:<\n]{1,600}+)(?=$|</)", re.MULTILINE)
-_LIST_ENTRY = re.compile(rf" *+(?:(?:rank )?+\d++[.):]|[-•+]) ++{_INDEX}(?P<text>(?![\w.]\w)[^\n]*+)")
-_COLUMN_ENTRY = re.compile(rf" *+{_INDEX}(?P<text>),?+ *+")
-
+_BARE = re.compile(
+    rf"(?:^|(?<=:)|(?<=\bis)|(?<=[a-z]>)) *+[({{]?+{_INDEX}(?: *+{_JOINER}?+ *+(?:and )?+{_INDEX})*+",
+    re.MULTILINE,
+)
+_BULLET = r"(?:(?:rank )?+\d++[.):]|[-•+]) ++"
+# In "1. 2 eggs are needed" the 2 is no index.
+_LIST_ENTRY = re.compile(rf" *+{_BULLET}(?!\d++ \w)(?P<index>{_INDEX})(?P<remark>(?![\w.]\w).*+)")
+_COLUMN_ENTRY = re.compile(rf" *+(?P<index>{_INDEX})(?P<remark>),?+ *+")
 _RECORD = re.compile(rf"\{{[^{{}}]*+(?:\}}|\Z)|^ *+{_NOUN}: *+\d[^\n{{]*+", re.MULTILINE)
-_FIELD = re.compile(r"""\b(\w++)["']?+ *+: *+["']?+(-?+\d{1,9}+(?:\.\d{1,20}+)?+)(?!\d)""")
-_INDEX_KEY = re.compile(rf"{_NOUN}(?:_?+(?:id|index|number))?+|idx|i")
-_SCORE_KEYS = ("score", "relevance", "relevance_score")
+_FIELD = re.compile(rf"""\b(\w++)["']?+ *+: *+["']?+(-?+{_NUMBER}(?:\.\d++)?+)""")
+_INDEX_KEY = re.compile(rf"{_NOUN}(?:_?+(?:id|index|number))?+|idx|i|best")
+_SORT_KEYS = {"rank": 1, "score": -1, "relevance": -1, "relevance_score": -1}
 
+# What the words before a list say of it.
 _CUE_CHARS = 48
-_FINAL_CUE = re.compile(r"\b(?:final|corrected|revised)")
-_ANSWER_CUE = re.compile(r"\b(?:rank|order|answer|json|indices|result|output|best|relevan)")
-_ASIDE_CUE = re.compile(r"irrelevant|unrelated|not relevant|exclu|discard|example|e\.g\.|format|input")
-_CLAUSE_END = re.compile(r"[.!?] |[\n\]]")
-_LINE_END = re.compile(r"""[ .!"',\]})]{0,20}+(?:\n|</|\Z)""")
-_STATEMENT = re.compile(r" (?:are|were|do|have|seem)\b")
+_CLAUSE_END = re.compile(r"(?<!e\.g)[.!?] |[\n\]]")
+_REJECTED = re.compile(
+    r"""(?:^|[,"'] ?+)(?:the )?+(?:irrelevant|unrelated|(?:not|least)[ _]relevant|excluded|worst)"""
+    r"""(?:[ _]\w++){0,2}+["']?+:?+$"""
+)
+_EXAMPLE = re.compile(r"(?:(?:example|e\.g\.)[,:]?+|\blike|such as|format)$")
+_FINAL = re.compile(r"\b(?:final|corrected|revised)")
+_ANSWER = re.compile(r"\b(?:rank|order|answer|json|indices|result|output|best|relevan)")
+_WINNER = re.compile(r"\b(?:best|most relevant|answer|ranking)\b")
+# What the words after it say.
+_ENDS_THERE = re.compile(r"""[ "'\]})]{0,20}+(?:,?+ ?+(?:\n|</|\Z)|[.!](?!\d)|, ?+["'])""")
+_PRAISED = re.compile(r" is (?:the )?+(?:best|most relevant|answer)")
+_DISCUSSED = re.compile(r" (?:are|were|do|have|seem)\b")
 
 
 class _Standing(IntEnum):
     """How plainly a list is offered as the answer."""
 
-    IN_PROSE = 0
-    SET_APART = 1
-    CALLED_FINAL = 2
+    REJECTED = 0
+    EXAMPLE = 1
+    IN_PROSE = 2
+    SET_APART = 3
+    CALLED_FINAL = 4
 
 
 class _Found(NamedTuple):
-    standing: _Standing
     indices: list[int]
     at: int
+    highest: _Standing = _Standing.CALLED_FINAL
+    lowest: _Standing = _Standing.REJECTED
 
 
 def parse_reply(reply: str | None, count: int) -> list[int]:
     """The distinct indices below `count` that the reply ranks, best first. Empty if it ranks none."""
-    text = _without_reasoning((reply or "").lower()).translate(_PLAIN_PUNCTUATION)
-    text = _ECHO.sub("", text).strip()
-    joined = _CHAIN.sub(lambda chain: "[" + ",".join(re.findall(r"\d+", chain[0])) + "]", text)
-    found = (*_arrays(joined, count), *_bare_lists(joined), *_entries(joined), *_records(joined))
-    usable = (one._replace(indices=_usable(one.indices, count)) for one in found)
-    best = max(
-        (one for one in usable if one.indices),
-        key=lambda one: (one.standing, len(one.indices), one.at),
-        default=None,
-    )
-    return best.indices if best else []
+    text = _normalized(reply or "")
+    best: tuple[_Standing, int, int, list[int]] = (_Standing.EXAMPLE, 0, 0, [])
+    for finder in (_arrays(text, count), _bare_lists(text), _entries(text), _records(text)):
+        for found in finder:
+            if indices := _usable(found.indices, count):
+                standing = max(found.lowest, min(found.highest, _standing(_label(text, found.at))))
+                # Among equals the fuller list wins, and then the later, which may correct the earlier.
+                best = max(best, (standing, len(indices), found.at, indices))
+    return best[-1]
 
 
 def apply_order(items: Sequence[T], order: Iterable[int], top_n: int | None = None) -> list[T]:
@@ -84,55 +105,44 @@ def _usable(indices: Iterable[int], count: int) -> list[int]:
     return [index for index in dict.fromkeys(indices) if 0 <= index < count]
 
 
-def _without_reasoning(text: str) -> str:
-    kept: list[str] = []
-    start: int | None = 0
-    for tag in _REASONING_TAG.finditer(text):
-        if tag["close"] or tag["final"]:
-            # Some chat templates write the opening tag themselves, so all that came before was reasoning.
-            if start is not None:
-                kept.clear()
-            start = tag.end()
-        elif start is not None:
-            kept.append(text[start : tag.start()])
-            start = None
-    return "\n".join(kept if start is None else [*kept, text[start:]])
+def _numbers(text: str) -> list[int]:
+    return list(map(int, _DIGITS.findall(text)))
+
+
+def _normalized(reply: str) -> str:
+    """Lower case, with no reasoning, Markdown or echo, and with `[2] > [0]` as `[2,0]`."""
+    text = without_reasoning(reply).lower().translate(_PLAIN_PUNCTUATION).strip()
+    text = _SCORED_PAIR.sub(r"{index: \1, score: \2}", _ECHO.sub("", text))
+    return _CHAIN.sub(lambda chain: f"[{','.join(_DIGITS.findall(chain[0]))}]", text).strip()
 
 
 def _arrays(text: str, count: int) -> Iterator[_Found]:
     """`[2, 0, 1]`, wherever it stands and even if it is cut off."""
     for array in _ARRAY.finditer(text):
         body = _COMMENT.sub("", array["body"])
-        indices = [index for index in _read_list(body) if index is not None]
+        # "2.0" is an index, except in a list of scores.
+        whole = "" if _FRACTION.search(body) else ".0"
+        elements = (part.strip().removesuffix(whole) for part in _SEPARATOR.split(body))
+        indices = [_numbers(element)[0] for element in elements if _ONE_INDEX.fullmatch(element)]
         # A last "1" at the token limit may be the start of "12".
         if not array["close"] and indices and body[-1].isdigit() and 0 < indices[-1] * 10 < count:
             indices.pop()
-        if not indices or (standing := _standing(text, array.start())) is None:
-            continue
-        # With more words after it, "[1] is weak" and "[0], [1] are unrelated" only mention candidates.
-        mention = len(indices) == 1 and not _LINE_END.match(text, array.end())
-        if not mention and not _STATEMENT.match(text, array.end()):
-            yield _Found(standing, indices, array.start())
+        # "[1] is weak" and "[0], [1] are unrelated" only mention candidates.
+        end = array.end()
+        offered = len(indices) > 1 or _ENDS_THERE.match(text, end) or _PRAISED.match(text, end)
+        if offered and not _DISCUSSED.match(text, end):
+            yield _Found(indices, array.start())
 
 
 def _bare_lists(text: str) -> Iterator[_Found]:
-    """`2, 0, 1` or `2 > 0 > 1`, as a whole line or after a label."""
-    for line in _BARE.finditer(text):
-        read = _read_list(line["body"].strip(" .(){}"))
-        indices = [index for index in read if index is not None]
-        # A number alone after a label is as likely a score or a count.
-        enough = len(indices) > 1 or len(line[0]) == len(text)
-        if enough and len(indices) == len(read) and (standing := _standing(text, line.start())) is not None:
-            yield _Found(standing, indices, line.start())
-
-
-def _read_list(body: str) -> list[int | None]:
-    """Each element's index, or `None` for one that is no index."""
-    elements = [element for part in _SEPARATOR.split(body) if (element := part.strip())]
-    if len(elements) == 1 and body.replace(" ", "").isdecimal():
-        elements = body.split()
-    matches = (_ONE_INDEX.fullmatch(element.removeprefix("and ")) for element in elements)
-    return [int(match["index"]) if match else None for match in matches]
+    """`2, 0, 1` or `2 > 0 > 1`, at the start of a line or after a label."""
+    whole = len(text.rstrip("."))
+    for run in _BARE.finditer(text):
+        indices = _numbers(run[0])
+        # A number alone is as likely a score or a count, unless it is the whole reply or called the best.
+        offered = len(indices) > 1 or len(run[0]) == whole or _WINNER.search(_label(text, run.start()))
+        if offered and _ENDS_THERE.match(text, run.end()):
+            yield _Found(indices, run.start())
 
 
 def _entries(text: str) -> Iterator[_Found]:
@@ -143,13 +153,12 @@ def _entries(text: str) -> Iterator[_Found]:
         if entry := _LIST_ENTRY.fullmatch(line) or _COLUMN_ENTRY.fullmatch(line):
             start = start if entries else at
             entries.append(entry)
-        elif line.strip() and not line.startswith("  "):
-            indices = [int(entry["index"]) for entry in entries]
-            remarks = any(entry["text"].strip(" .") for entry in entries)
-            # Remarks on 0, 1, 2 in turn are an echo or a review of the candidates, and no ranking.
-            review = remarks and indices == list(range(len(indices)))
-            if len(indices) > 1 and not review and (standing := _standing(text, start)) is not None:
-                yield _Found(standing, indices, start)
+        elif entries and line.strip() and not line.startswith("  "):
+            indices = [_numbers(entry["index"])[0] for entry in entries]
+            remarks = any(entry["remark"].strip(" .") for entry in entries)
+            # Remarks on 0, 1, 2 in turn are an echo or a review. In any order they may only explain an array.
+            if len(indices) > 1 and not (remarks and indices == list(range(len(indices)))):
+                yield _Found(indices, start, _Standing.IN_PROSE if remarks else _Standing.CALLED_FINAL)
             entries = []
         at += len(line) + 1
 
@@ -164,21 +173,27 @@ def _records(text: str) -> Iterator[_Found]:
         if index := next(named, None):
             rows.append((int(index), fields))
             at = record.start()
-    for key in ("rank", *_SCORE_KEYS):
+    for key, direction in _SORT_KEYS.items():
         if all(key in fields for _, fields in rows):
-            rows.sort(key=lambda row: float(row[1][key]), reverse=key != "rank")
+            rows.sort(key=lambda row: direction * float(row[1][key]))
             break
-    yield _Found(_Standing.SET_APART, [index for index, _ in rows], at)
+    yield _Found([index for index, _ in rows], at, lowest=_Standing.SET_APART)
 
 
-def _standing(text: str, start: int) -> _Standing | None:
-    """What the words just before a list say of it. `None`: it is offered as something else."""
+def _label(text: str, start: int) -> str:
+    """The clause that leads up to `start`, ending in a line break if `start` begins a line."""
     before = text[max(0, start - _CUE_CHARS) : start].rstrip(" [")
-    own_line = not before or before.endswith("\n")
-    label = before.rstrip()
-    clause = _CLAUSE_END.split(label)[-1] if label.endswith(":") or not own_line else ""
-    if _ASIDE_CUE.search(clause) and not own_line:
-        return None
-    if _FINAL_CUE.search(clause):
+    if before and not before.endswith("\n"):
+        return _CLAUSE_END.split(before)[-1]
+    heading = before.rstrip()
+    return (_CLAUSE_END.split(heading)[-1] if heading.endswith(":") else "") + "\n"
+
+
+def _standing(label: str) -> _Standing:
+    if _REJECTED.search(label):
+        return _Standing.REJECTED
+    if _EXAMPLE.search(label):
+        return _Standing.EXAMPLE
+    if _FINAL.search(label):
         return _Standing.CALLED_FINAL
-    return _Standing.SET_APART if own_line or _ANSWER_CUE.search(clause) else _Standing.IN_PROSE
+    return _Standing.SET_APART if label.endswith("\n") or _ANSWER.search(label) else _Standing.IN_PROSE

@@ -67,6 +67,9 @@ class ThreadCall:
     def _run(self, chat: AsyncChat, messages: Messages) -> None:
         try:
             self.future.set_result(chat(messages))
+        except StopIteration:
+            # An asyncio future refuses this one error, and would never complete.
+            self.future.set_exception(RuntimeError("chat raised StopIteration"))
         except BaseException as error:
             self.future.set_exception(error)
 
