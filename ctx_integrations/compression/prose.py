@@ -1,0 +1,42 @@
+"""Prose, Markdown and chat: sentences, with `…` in every gap."""
+
+from ..lexical.needles import Query
+from .document import Budget, Document, Span
+from .sentences import paragraphs
+
+GAP = "…"
+_MAX_BLOCK_SHARE = 0.7
+
+
+class Prose(Document):
+    gives_beginnings = True
+
+    def __init__(self, text: str, query: Query, budget: Budget) -> None:
+        self.text = text
+        self.query = query
+        has_blocks = "```" in text or "~~~" in text
+        self.paragraphs = paragraphs(text, int(budget.chars_of(text) * _MAX_BLOCK_SHARE) if has_blocks else 0)
+        self._first = len(text) - len(text.lstrip().removeprefix("\ufeff").lstrip())
+        self._last = len(text.rstrip())
+
+    def render(self, spans: list[Span]) -> str:
+        text, parts, done = self.text, [], 0
+        for start, end in spans:
+            if not parts:
+                if start > self._first:
+                    parts.append(GAP + self._break_before(start))
+            elif text[done : min(start, done + 80)].isspace() and text[done:start].isspace():
+                parts.append(text[done:start] if start - done <= 8 else self._break_after(done))
+            else:
+                parts += self._break_after(done), GAP, self._break_before(start)
+            parts.append(text[start:end])
+            done = end
+        if done < self._last:
+            parts += self._break_after(done) if parts else "", GAP
+        return "".join(parts)
+
+    def _break_before(self, offset: int) -> str:
+        return "\n" if self.text[offset - 1] == "\n" else " "
+
+    def _break_after(self, offset: int) -> str:
+        return "\n" if self.text[offset : offset + 8].lstrip(" \t\r").startswith("\n") else " "

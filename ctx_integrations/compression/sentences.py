@@ -1,0 +1,201 @@
+"""Prose and Markdown into sentences, each with its paragraph and what must be read beside it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..passage import title_line
+from .document import Span
+
+_ABBREVIATIONS = """
+mr mrs ms dr prof sr jr st mt ft gen col lt sgt capt gov sen rep rev hon pres inc ltd co corp bros no nos vol
+fig figs eq sec ch pp p op vs v cf al approx dept est ca c jan feb mar apr jun jul aug sep sept oct nov dec
+nr bzw ggf vgl evtl inkl sog sra av mme г гг ул им св тыс млн млрд стр см
+"""
+_ABBREVIATION = frozenset(_ABBREVIATIONS.split())
+_CLOSERS = "\"'”’»)\\]」』）*_"
+_END = re.compile(rf"[.!?؟।॥։።။。！？](?:(?<=[。！？])[{_CLOSERS}。！？]*+\s*+|[{_CLOSERS}]*+(?:\[\d{{1,3}}\])*+\s++)")
+# Thai and its neighbours end a sentence with a space, as they do a clause.
+_UNPUNCTUATED_END = re.compile(r" ++(?<=[\u0e00-\u0eff\u1780-\u17ff] )(?=[\u0e00-\u0eff\u1780-\u17ff])")
+_UNPUNCTUATED = re.compile(r"[\u0e00-\u0eff\u1780-\u17ff]")
+_MIN_CLAUSE_CHARS = 90
+
+_HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
+_UNDERLINE = re.compile(r"(?:={3,}|-{3,})\s*$")
+_FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
+_ITEM = re.compile(r"\s*+(?:[-*+•]|\d{1,3}[.)])\s")
+_SPEAKER = re.compile(r"(?:\[[^\]\n]{1,30}\] )?\**[^\W\d][\w.'\-]{0,20}(?: [\w.'\-]{1,20}){0,2}\**[:：]\**(?=\s|[^\x00-\x7f])")
+TABLE_RULE = re.compile(r"\s*+\|?+(?:\s*+:?+-++:?+\s*+\|)++(?:\s*+:?+-++:?+)?+\s*+$")
+# A line shorter than this was ended by its writer, not by wrapping.
+_MIN_WRAPPED_CHARS = 45
+_MAX_WHOLE_ITEM_CHARS = 400
+# Text with no blank lines, such as a chat, starts a new paragraph at a line break after this much.
+_PARAGRAPH_CHARS = 700
+_TITLE_LINE_LEVEL = 7
+
+
+class Paragraph(NamedTuple):
+    """`units` pairs each sentence with its own context; `headings` go with all of them, outermost first."""
+
+    headings: tuple[Span, ...]
+    units: list[tuple[Span, tuple[Span, ...]]]
+
+
+def paragraphs(text: str, max_block_chars: int) -> list[Paragraph]:
+    """Fenced code is one unit up to `max_block_chars`, and lines between its fences above that."""
+    return _Splitter(text, max_block_chars).run()
+
+
+class _Splitter:
+    def __init__(self, text: str, max_block_chars: int) -> None:
+        self.text = text
+        self.max_block_chars = max_block_chars
+        self.lines = text.split("\n")
+        self.starts = [0]
+        for line in self.lines:
+            self.starts.append(self.starts[-1] + len(line) + 1)
+        self.lines[0] = self.lines[0].replace("\ufeff", " ", 1) if text[:1] == "\ufeff" else self.lines[0]
+        self.headings: list[tuple[int, Span]] = []
+        self.result: list[Paragraph] = []
+        self.open = False
+        self.lead_in: tuple[Span, ...] = ()
+
+    def run(self) -> list[Paragraph]:
+        number = 0
+        while number < len(self.lines):
+            number = self._block(number)
+        return self.result
+
+    def _block(self, number: int) -> int:
+        """Read the block that starts at this line, and give the line after it."""
+        line = self.lines[number]
+        following = self.lines[number + 1] if number + 1 < len(self.lines) else ""
+        if not line.strip():
+            self.open = False
+            return number + 1
+        if fence := _FENCE.match(line):
+            return self._fenced(number, fence[1])
+        if heading := _HEADING.match(line):
+            return self._heading(len(heading[1]), number, number + 1)
+        if "|" in line and TABLE_RULE.match(following):
+            return self._table(number)
+        if not self.open and _UNDERLINE.match(following):
+            return self._heading(1 if following[0] == "=" else 2, number, number + 2)
+        if not self.open and self._is_title(number, following):
+            return self._heading(_TITLE_LINE_LEVEL, number, number + 1)
+        return self._running_text(number)
+
+    def _is_title(self, number: int, following: str) -> bool:
+        line = self.lines[number]
+        if not title_line(f"{line}\n{following if number else self.text[self.starts[1] :][:200]}"):
+            return False
+        if _ITEM.match(line) or (_SPEAKER.match(line) and _SPEAKER.match(following)):
+            return False
+        # The first line of wrapped text is about as long as the second.
+        return len(line) < _MIN_WRAPPED_CHARS or len(following) > 1.5 * len(line) or not following.strip()
+
+    def _heading(self, level: int, first: int, stop: int) -> int:
+        while self.headings and self.headings[-1][0] >= level:
+            self.headings.pop()
+        span = self._span(first, stop)
+        self.headings.append((level, span))
+        self.result.append(Paragraph(tuple(span for _, span in self.headings), []))
+        self.open, self.lead_in = True, ()
+        return stop
+
+    def _fenced(self, first: int, fence: str) -> int:
+        last = first + 1
+        while last < len(self.lines) and not self.lines[last].lstrip().startswith(fence):
+            last += 1
+        stop = min(last + 1, len(self.lines))
+        whole = self._span(first, stop)
+        self.open = self.open or bool(self.lead_in)
+        if whole[1] - whole[0] <= self.max_block_chars or stop - first < 3:
+            self._add(whole, self.lead_in)
+        else:
+            fences = (self._span(first, first + 1), *([self._span(last, stop)] if last < stop else []))
+            for number in range(first + 1, last):
+                if self.lines[number].strip():
+                    self._add(self._span(number, number + 1), fences)
+        self.lead_in = ()
+        return stop
+
+    def _table(self, first: int) -> int:
+        header = self._span(first, first + 2)
+        number = first + 2
+        self._add(header, ())
+        while number < len(self.lines) and "|" in self.lines[number]:
+            self._add(self._span(number, number + 1), (header,))
+            number += 1
+        return number
+
+    def _running_text(self, first: int) -> int:
+        stop = first + 1
+        while stop < len(self.lines) and self._continues(stop):
+            stop += 1
+        start, end = self._span(first, stop)
+        if self.open and (current := self.result[-1]).units and start - current.units[0][0][0] > _PARAGRAPH_CHARS:
+            self.result.append(Paragraph(current.headings, []))
+        if _ITEM.match(self.lines[first]):
+            self.open = self.open or bool(self.lead_in)
+            whole = end - start <= _MAX_WHOLE_ITEM_CHARS
+            for sentence in [(start, end)] if whole else _sentences(self.text, start, end):
+                self._add(sentence, self.lead_in)
+            return stop
+        speaker = _SPEAKER.match(self.lines[first])
+        context = ((start, start + speaker.end()),) if speaker else ()
+        for sentence in _sentences(self.text, start, end):
+            self._add(sentence, context)
+        self.lead_in = (sentence,) if self.text[end - 1] in ":：" else ()
+        return stop
+
+    def _continues(self, number: int) -> bool:
+        line, before = self.lines[number], self.lines[number - 1]
+        if not line.strip() or _ITEM.match(line) or _HEADING.match(line) or _FENCE.match(line) or line[0] == "|":
+            return False
+        if _SPEAKER.match(line) and (not line[0].islower() or _SPEAKER.match(before)):
+            return False
+        return line[0].isspace() or len(before.rstrip()) >= _MIN_WRAPPED_CHARS
+
+    def _add(self, unit: Span, context: tuple[Span, ...]) -> None:
+        if not self.open or not self.result:
+            # A title line heads the whole text where it is the first line, else only its own paragraph.
+            if self.headings and self.headings[-1][0] == _TITLE_LINE_LEVEL and self.headings[-1][1][0] > 0:
+                self.headings.pop()
+            headings = tuple(span for _, span in self.headings)
+            if not self.result or self.result[-1].units or self.result[-1].headings != headings:
+                self.result.append(Paragraph(headings, []))
+        self.open = True
+        self.result[-1].units.append((unit, context))
+
+    def _span(self, first: int, stop: int) -> Span:
+        return self.starts[first], self.starts[stop - 1] + len(self.lines[stop - 1].rstrip())
+
+
+def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
+    for stop in _END.finditer(text, start, end):
+        if stop.end() < end and (stop[0][0] != "." or _ends_sentence(text, start, stop)):
+            yield from _clauses(text, start, stop.start() + len(stop[0].rstrip()))
+            start = stop.end()
+    yield from _clauses(text, start, end)
+
+
+def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
+    words = text[max(start, stop.start() - 12) : stop.start()].split()
+    word = words[-1].lstrip("(\"'“") if words else ""
+    if word.lower() in _ABBREVIATION or (len(word) == 1 and word.isalpha()):
+        return False
+    if word[-2:-1] == "." and word[-1].isalpha():  # U.S. and e.g.
+        return False
+    if word.isdigit() and len(word) <= 2 and (len(words) == 1 or words[-2] in ("am", "im", "des", "dem", "vom")):
+        return False  # a list number or an ordinal
+    return not text[stop.end()].islower() or (len(word) > 4 and word.islower() and word[-1] != ".")
+
+
+def _clauses(text: str, start: int, end: int) -> Iterator[Span]:
+    if end - start > 2 * _MIN_CLAUSE_CHARS and not text.isascii() and _UNPUNCTUATED.search(text, start, end):
+        for space in _UNPUNCTUATED_END.finditer(text, start, end - _MIN_CLAUSE_CHARS // 2):
+            if space.start() - start >= _MIN_CLAUSE_CHARS:
+                yield start, space.start()
+                start = space.end()
+    yield start, end

@@ -1,0 +1,137 @@
+"""Where a query's terms stand in a text, and what that is worth to any division of the text into units."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from .bm25 import K1, B, idf, saturation
+from .folding import lower, unaccent
+from .needles import Query
+from .rewriting import Floats, Ints, Rewritten
+
+# Working a block at a time bounds the memory for copies of the text.
+_BLOCK_CHARS = 1 << 19
+_NON_ASCII_RUN = re.compile(r"[^\x00-\x7f][^\x00-\x7f。！？]*")
+_BLOCK_END = re.compile(r'[\s"]')
+_PHRASE_WEIGHT = 0.5
+# Room for an ending and the white space or punctuation between the two words of a phrase.
+_PHRASE_SLACK_CHARS = 5
+
+
+def blocks(text: str, end: re.Pattern[str] = _BLOCK_END) -> Iterator[tuple[int, str]]:
+    """The text in pieces of bounded size, with their offsets, each cut after a match of `end`."""
+    start = 0
+    while start < len(text):
+        boundary = end.search(text, start + _BLOCK_CHARS)
+        stop = boundary.end() if boundary else len(text)
+        yield start, text[start:stop]
+        start = stop
+
+
+@dataclass(frozen=True)
+class Hits:
+    """One entry a match, ordered by term and then by offset. Phrases are numbered after the query's terms."""
+
+    term: Ints
+    offset: Ints
+    grade: Floats
+    weights: Floats
+
+    def per_unit(self, starts: Ints) -> "Counts":
+        """The hits counted in the units that begin at `starts`, the first of which is 0."""
+        unit = starts.searchsorted(self.offset, "right") - 1
+        cell = self.term * len(starts) + unit
+        is_first = np.ones(len(cell), dtype=bool)
+        is_first[1:] = cell[1:] != cell[:-1]
+        first = is_first.nonzero()[0]
+        tf, best = np.add.reduceat(self.grade, first), np.maximum.reduceat(self.grade, first)
+        return Counts(self.term[first], unit[first], tf, best, self.weights, len(starts))
+
+    def where(self, chosen: "np.ndarray") -> "Hits":
+        return Hits(self.term[chosen], self.offset[chosen], self.grade[chosen], self.weights)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One entry for each term in each unit that holds it."""
+
+    term: Ints
+    unit: Ints
+    tf: Floats
+    best: Floats
+    weights: Floats
+    size: int
+
+    @cached_property
+    def rarity(self) -> Floats:
+        """Each term's weighted idf, with the units as the corpus. A loose match counts as part of one."""
+        holders = np.bincount(self.term, self.best, len(self.weights)).round().tolist()
+        return self.weights * np.array([idf(max(int(df), 1), self.size) for df in holders])
+
+    def by_term(self) -> Iterator[tuple[int, slice]]:
+        """Each term that occurs, with its entries."""
+        edges = self.term.searchsorted(np.arange(len(self.weights) + 1)).tolist()
+        return ((term, slice(start, stop)) for term, (start, stop) in enumerate(pairwise(edges)) if stop > start)
+
+    def total(self, values: Floats, rarity: Floats | None = None) -> Floats:
+        weighted = values * (self.rarity if rarity is None else rarity)[self.term]
+        return np.bincount(self.unit, weighted, self.size).astype(np.float64, copy=False)
+
+    def coverage(self, rarity: Floats | None = None) -> Floats:
+        """Per unit, the summed rarity of the terms that it holds."""
+        return self.total(self.best, rarity)
+
+    def bm25(self, lengths: Ints, k1: float = K1, b: float = B) -> Floats:
+        relative = lengths[self.unit] * (self.size / max(lengths.sum(), 1))
+        return self.total(self.best * saturation(self.tf / self.best, relative, k1, b))
+
+
+def scan(query: Query, text: str) -> Hits:
+    parts = [_scan_block(query, start, block) for start, block in blocks(text) if query.terms]
+    weights = np.array([term.weight for term in query.terms] + [_PHRASE_WEIGHT] * len(query.pairs))
+    if not parts:
+        return Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), weights)
+    term, offset, grade = (np.concatenate(column) for column in zip(*parts, strict=True))
+    words = Hits(term, offset, grade, weights)
+    return _with_phrases(query, words.where(np.argsort(term * len(text) + offset, kind="stable")))
+
+
+def _scan_block(query: Query, start: int, block: str) -> tuple[Ints, Ints, Floats]:
+    plain = None if block.isascii() else Rewritten(block, _NON_ASCII_RUN, unaccent)
+    cased = " " + (plain.text if plain else block)
+    lowered = lower(cased)
+    terms: list[int] = []
+    offsets: list[int] = []
+    grades: list[float] = []
+    for number, term in enumerate(query.terms):
+        for found, graded in term.find(cased, lowered):
+            terms += [number] * len(found)
+            offsets += found
+            grades += graded
+    grade = np.array(grades)
+    good = grade > 0
+    offset = np.array(offsets, np.int64)[good] - 1
+    offset = np.minimum(plain.original(offset), len(block) - 1) if plain else offset
+    return np.array(terms, np.int64)[good], offset + start, grade[good]
+
+
+def _with_phrases(query: Query, words: Hits) -> Hits:
+    edges = words.term.searchsorted(np.arange(len(query.terms) + 1)).tolist()
+    terms, offsets, grades = [words.term], [words.offset], [words.grade]
+    for number, (first, second, gap) in enumerate(query.pairs, len(query.terms)):
+        left, right = slice(edges[first], edges[first + 1]), slice(edges[second], edges[second + 1])
+        if left.start == left.stop or right.start == right.stop:
+            continue
+        starts, followers = words.offset[left], words.offset[right]
+        reach = len(query.terms[first].text) + gap + _PHRASE_SLACK_CHARS
+        nearest = followers.searchsorted(starts, "right")
+        joined = (followers.searchsorted(starts + reach) > nearest).nonzero()[0]
+        if len(joined):
+            terms.append(np.full(len(joined), number))
+            offsets.append(starts[joined])
+            grades.append(words.grade[left][joined] * words.grade[right][nearest[joined]])
+    return Hits(np.concatenate(terms), np.concatenate(offsets), np.concatenate(grades), words.weights)
