@@ -1,1 +1,13 @@
-"""LangChain adapter."""
+"""The stages as LangChain components. Agent middleware is in `ctx_integrations.langchain.middleware`."""
+
+# ruff: noqa: E402
+from ..extras import require_extra
+
+require_extra("langchain", "langchain_core")
+
+from .compressor import ContextCompressor
+from .messages import query_from
+from .prompt import build_prompt_template
+from .retriever import ContextRetriever
+
+__all__ = ["ContextCompressor", "ContextRetriever", "build_prompt_template", "query_from"]

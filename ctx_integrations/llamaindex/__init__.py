@@ -1,1 +1,19 @@
-"""LlamaIndex adapter."""
+"""The stages as LlamaIndex components."""
+
+# ruff: noqa: E402
+from ..extras import require_extra
+
+require_extra("llamaindex", "llama_index.core")
+
+from .messages import query_from
+from .postprocessor import ContextPostprocessor
+from .prompt import build_prompt_template, build_prompt_templates
+from .retriever import ContextRetriever
+
+__all__ = [
+    "ContextPostprocessor",
+    "ContextRetriever",
+    "build_prompt_template",
+    "build_prompt_templates",
+    "query_from",
+]

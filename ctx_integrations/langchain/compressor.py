@@ -1,0 +1,39 @@
+"""The rerank and the budget as a LangChain document compressor."""
+
+from collections.abc import Sequence
+
+from langchain_core.callbacks import Callbacks
+from langchain_core.documents import BaseDocumentCompressor, Document
+from pydantic import ConfigDict, Field
+
+from ..refine import Origin, Refinement
+from ..settings import Settings
+from .chat import Model, async_chat_function, chat_function
+from .documents import DOCUMENTS
+
+
+class ContextCompressor(Settings, BaseDocumentCompressor):
+    """Keeps what answers the query, within `budget` tokens for all documents together.
+
+    With an `llm`, the first `max_candidates` are reranked first. If that fails they keep their order, and
+    the metadata key `ctx_degradation` says why. Each output is a copy with its input's id and metadata.
+    """
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    llm: Model | None = Field(default=None, exclude=True, repr=False)
+    """A chat model, bare or wrapped. `None` skips the rerank."""
+
+    def compress_documents(
+        self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None
+    ) -> list[Document]:
+        return self._refinement(documents, query).run(chat_function(self.llm, callbacks))
+
+    async def acompress_documents(
+        self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None
+    ) -> list[Document]:
+        return await self._refinement(documents, query).arun(async_chat_function(self.llm, callbacks))
+
+    def _refinement(self, documents: Sequence[Document], query: str) -> Refinement[Document]:
+        candidates = DOCUMENTS.candidates(documents, self)
+        return Refinement(candidates, query, self, DOCUMENTS, Origin.GIVEN, self.top_n)

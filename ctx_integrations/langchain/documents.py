@@ -1,0 +1,24 @@
+"""LangChain documents to passages and back."""
+
+from typing import Any
+
+from langchain_core.documents import Document
+
+from ..candidates import Conversion
+from ..passage import Passage
+from ..settings import MetadataKeys
+
+
+def _read(document: Document, keys: MetadataKeys) -> Passage:
+    if not isinstance(document, Document):
+        raise TypeError(f"documents must hold Document objects, not {type(document).__name__}")
+    return keys.passage(document.page_content, document.id, document.metadata)
+
+
+def _write(document: Document, text: str, metadata: dict[str, Any], score: float | None) -> Document:
+    if score is not None:
+        metadata = {**metadata, "relevance_score": score}
+    return document.model_copy(update={"page_content": text, "metadata": metadata})
+
+
+DOCUMENTS = Conversion[Document](_read, _write, frame=lambda _, text: text)

@@ -1,0 +1,167 @@
+"""The one place that runs the stages in order, for both adapters: reorder, rerank, cut, pack.
+
+An output is matched to its input by position, and no input is ever changed.
+"""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import pairwise
+from typing import Any, Generic
+
+from .candidates import Candidate, Conversion, T
+from .fitting import SIZE_WARNING_KEY, fit, within_limit
+from .limits import check_query
+from .memory.fusion import fuse, reweigh
+from .passage import Passage
+from .reranking import Degradation, Reranked, arerank, rerank
+from .reranking.reply import AsyncChat, Chat
+from .settings import Settings
+
+_RERANK_KEYS = ("ctx_degradation", "ctx_warning", "ctx_rerank_prompt_tokens", "ctx_rerank_response_tokens")
+
+
+class Origin(Enum):
+    """Where a list comes from, which decides what may reorder it before the rerank."""
+
+    GIVEN = auto()  # To a compressor: recency and confidence, where the caller asked for them.
+    WRAPPED = auto()  # From a base retriever: the same, after a fusion with term relevance.
+    RECALLED = auto()  # From a source: nothing, as its order and scores are already ours.
+
+
+class Refinement(Generic[T]):
+    """One query's way through the stages. `run` and `arun` differ only in how they wait."""
+
+    def __init__(
+        self,
+        candidates: Iterable[Candidate[T]],
+        query: str,
+        settings: Settings,
+        conversion: Conversion[T],
+        origin: Origin,
+        top_n: int | None,
+    ) -> None:
+        check_query(query)
+        self._unread = candidates
+        self._query = query
+        self._settings = settings
+        self._conversion = conversion
+        self._origin = origin
+        self._rerank_options: dict[str, Any] = {
+            "top_n": top_n,
+            "max_candidates": settings.max_candidates,
+            "timeout": settings.timeout,
+            "strict": settings.strict,
+            "prompt": settings.prompt,
+        }
+        self._inputs: list[Candidate[T]] = []
+        # The input position of each passage that goes into the rerank.
+        self._order: Sequence[int] = ()
+
+    def run(self, chat: Chat | None) -> list[T]:
+        return self._finish(rerank(self._prepare(), self._query, chat=chat, **self._rerank_options))
+
+    async def arun(self, chat: AsyncChat | None) -> list[T]:
+        # On a thread whatever the size, since the caller's token counter may itself wait on a server.
+        passages = await asyncio.to_thread(self._prepare)
+        reranked = await arerank(passages, self._query, chat=chat, **self._rerank_options)
+        return await asyncio.to_thread(self._finish, reranked)
+
+    def _prepare(self) -> list[Passage]:
+        settings = self._settings
+        self._inputs = list(self._unread)
+        self._order = range(len(self._inputs))
+        passages = [within_limit(passage, settings) for _, passage in self._inputs]
+        if not _scores_follow_order(passages):
+            passages = _without_scores(passages)
+        weights = settings.chosen_weights
+        recall: dict[str, Any] = {
+            "half_life": settings.half_life,
+            "formula": settings.formula,
+            "now": settings.now,
+        }
+        if self._origin is Origin.WRAPPED:
+            ordered = fuse(passages, self._query, weights=weights, **recall)
+        elif self._origin is Origin.GIVEN and weights:
+            ordered = reweigh(passages, weights=weights, ranked=settings.ranked, **recall)
+        else:
+            return passages
+        self._order = [position for position, _ in ordered]
+        return [passage for _, passage in ordered]
+
+    def _finish(self, reranked: Reranked) -> list[T]:
+        positions = [self._order[place] for place in reranked.positions]
+        inputs = [self._inputs[position] for position in positions]
+        passages = _without_scores(reranked.passages) if _moved(reranked.positions) else reranked.passages
+        scores = _falling_scores(passages) if _moved(positions) else {}
+        kept, notes = dict(enumerate(passages)), {}
+        if self._settings.budget is not None and passages:
+            kept, before, after = fit(
+                passages,
+                self._query,
+                self._settings,
+                budget=self._settings.budget,
+                ranked=self._settings.ranked or reranked.degradation is Degradation.RERANKED,
+                frame=lambda place, text: self._conversion.frame(inputs[place].item, text),
+            )
+            notes = {
+                "ctx_total_tokens_before": before,
+                "ctx_total_tokens_after": after,
+                "ctx_dropped": len(passages) - len(kept),
+            }
+        return [
+            self._output(inputs[place], passage.text, _noted(passage, reranked) | notes, scores.get(place))
+            for place, passage in kept.items()
+        ]
+
+    def _output(self, original: Candidate[T], text: str, metadata: dict[str, Any], score: float | None) -> T:
+        cut_before = metadata.get("ctx_compressed") is True or SIZE_WARNING_KEY in metadata
+        metadata["ctx_compressed"] = cut_before or text != original.passage.text
+        replaced = original.passage.score
+        if score is None and self._origin is Origin.RECALLED:
+            score, replaced = replaced, self._settings.metadata_keys.score_in(metadata)
+        if score is not None and replaced is not None:
+            metadata["ctx_upstream_score"] = replaced
+        return self._conversion.write(original.item, text, metadata, score)
+
+
+def _noted(passage: Passage, reranked: Reranked) -> dict[str, Any]:
+    """A copy of the passage's metadata, with how the rerank went."""
+    tokens = reranked.tokens
+    skipped = reranked.degradation in (Degradation.SKIPPED_NO_CHAT_FN, Degradation.NOOP_EMPTY_INPUT)
+    if skipped and "ctx_degradation" in passage.metadata:
+        # A compressor behind a reranking retriever must not hide that one's fallback.
+        return dict(passage.metadata)
+    values: tuple[object, ...] = (
+        reranked.degradation.value,
+        reranked.warning,
+        tokens.prompt,
+        tokens.response,
+    )
+    notes = zip(_RERANK_KEYS, values[:1] if skipped else values, strict=False)
+    metadata = {key: value for key, value in passage.metadata.items() if key not in _RERANK_KEYS}
+    # Vector stores refuse None in metadata.
+    return metadata | {key: value for key, value in notes if value is not None}
+
+
+def _moved(positions: Sequence[int]) -> bool:
+    return any(place != position for place, position in enumerate(positions))
+
+
+def _scores_follow_order(passages: Sequence[Passage]) -> bool:
+    """Distances rise along a ranked list, and star ratings have nothing to do with it."""
+    scores = [passage.score for passage in passages if passage.score is not None]
+    return len(scores) == len(passages) and all(first >= second for first, second in pairwise(scores))
+
+
+def _without_scores(passages: Sequence[Passage]) -> list[Passage]:
+    return [replace(passage, score=None) for passage in passages]
+
+
+def _falling_scores(passages: Sequence[Passage]) -> dict[int, float]:
+    """Scores in 0..1 that sort into this order: the fusion's where they hold no tie, else by rank."""
+    scores = [passage.score for passage in passages if passage.score is not None]
+    if len(scores) < len(passages) or any(first <= second for first, second in pairwise(scores)):
+        scores = [1 - place / len(passages) for place in range(len(passages))]
+    return dict(enumerate(scores))

@@ -1,0 +1,194 @@
+"""The arguments that both adapters take, checked once, at construction."""
+
+import math
+from collections.abc import Mapping
+from datetime import date, timedelta
+from numbers import Real
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from .compression import pack
+from .lexical import estimate_tokens
+from .lexical.tokens import TokenCounter
+from .memory.formula import HALF_LIFE, Formula, RecallWeights
+from .memory.times import read_now
+from .passage import Passage, Time
+from .reranking.prompt import RerankPrompt
+
+DEFAULT_BUDGET = 2000
+
+
+def _refuse_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not a bool")
+    return value
+
+
+def _refuse_number(value: Any) -> Any:
+    # Pydantic would read 14 as seconds, where the caller means days.
+    if isinstance(value, Real):
+        raise ValueError("must be a timedelta, such as timedelta(days=14), not a bare number")
+    return value
+
+
+Count = Annotated[int, Field(gt=0), BeforeValidator(_refuse_bool)]
+Budget = Annotated[int, Field(ge=0), BeforeValidator(_refuse_bool)]
+Seconds = Annotated[float, Field(gt=0), BeforeValidator(_refuse_bool)]
+HalfLife = Annotated[timedelta, Field(gt=timedelta(0)), BeforeValidator(_refuse_number)]
+
+
+class MetadataKeys(BaseModel):
+    """Where in a document's metadata each fact is found. Of the `score` keys, the first with a number wins."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    title: str = "title"
+    updated_at: str = "updated_at"
+    confidence: str = "confidence"
+    thread: str = "thread"
+    score: tuple[str, ...] = ("relevance_score", "score")
+
+    @field_validator("score", mode="before")
+    @classmethod
+    def _one_key_or_many(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+    def passage(
+        self, text: str, id: str | None, metadata: Mapping[str, Any], score: float | None = None
+    ) -> Passage:
+        """A document's parts as a passage. A `score` of its own wins over one in the metadata."""
+        title, thread = metadata.get(self.title), metadata.get(self.thread)
+        return Passage(
+            text,
+            id=id,
+            title=None if title is None else str(title),
+            score=score if _is_score(score) else self.score_in(metadata),
+            updated_at=metadata.get(self.updated_at),
+            confidence=metadata.get(self.confidence),
+            thread=None if thread is None else str(thread),
+            metadata=metadata,
+        )
+
+    def score_in(self, metadata: Mapping[str, Any]) -> float | None:
+        return next((float(metadata[key]) for key in self.score if _is_score(metadata.get(key))), None)
+
+
+def _is_score(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+class Settings(BaseModel):
+    """The arguments of the compressor and the postprocessor, but for the framework's own `llm`."""
+
+    model_config = ConfigDict(extra="forbid", validate_assignment=True)
+
+    budget: Budget | None = DEFAULT_BUDGET
+    """The most tokens in all texts together. `None` shortens nothing."""
+    count_tokens: TokenCounter = Field(default=estimate_tokens, exclude=True, repr=False)
+    ranked: bool = True
+    """Whether the input comes best first, so that its order counts as evidence."""
+    top_n: Count | None = None
+    """How many to keep before the budget is applied. `None` keeps all."""
+
+    max_candidates: Count = 10
+    """How many the model reranks. The rest follow in their order."""
+    timeout: Seconds = 5.0
+    strict: bool = False
+    """Raise `RerankError` where the rerank would fall back on the input order."""
+    prompt: RerankPrompt = None
+    """Replaces the rerank's prompt. It holds `{query}` and `{candidates}`."""
+
+    # An index is built with these, so a later change would have no effect.
+    weights: RecallWeights | None = Field(default=None, frozen=True)
+    half_life: HalfLife | None = Field(default=HALF_LIFE, frozen=True)
+    formula: Formula = Field(default="gated", frozen=True)
+    candidate_pool: Count = Field(default=256, frozen=True)
+    metadata_keys: MetadataKeys = Field(default=MetadataKeys(), frozen=True)
+    now: SkipValidation[Time | None] = None
+    """The time that ages are counted from. `None` reads the clock at each call."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _half_life_asks_for_weights(cls, data: Any, handler: Any) -> Self:
+        # Kept in a value and not in `model_fields_set`, which the frameworks lose when they rebuild a model.
+        if isinstance(data, dict) and data.get("half_life") is not None and "weights" not in data:
+            data = {**data, "weights": RecallWeights()}
+        checked: Self = handler(data)
+        return checked
+
+    @field_validator("count_tokens")
+    @classmethod
+    def _usable_counter(cls, count_tokens: TokenCounter) -> TokenCounter:
+        try:
+            pack([], "", budget=0, count_tokens=count_tokens)
+        except TypeError as error:
+            raise ValueError(str(error)) from error
+        return count_tokens
+
+    @field_validator("now")
+    @classmethod
+    def _readable_now(cls, now: Time | None) -> Time | None:
+        read_now(now)
+        return now
+
+    @field_serializer("half_life", mode="plain")
+    def _half_life_as_text(self, half_life: timedelta | None) -> str | None:
+        return None if half_life is None else f"PT{half_life.total_seconds():f}S"
+
+    @field_serializer("now", mode="plain")
+    def _now_as_text(self, now: Time | None) -> str | float | None:
+        return now.isoformat() if isinstance(now, date) else now
+
+    @property
+    def chosen_weights(self) -> RecallWeights | None:
+        """The weights, if the caller asked for recency and confidence to reorder a ranked list."""
+        return self.weights or (None if self.half_life in (None, HALF_LIFE) else RecallWeights())
+
+
+class RetrieverSettings(Settings):
+    """A retriever's arguments, but for its `llm` and where its candidates come from."""
+
+    budget: Budget | None = None
+    k: Count = 5
+    """How many to recall, and to return unless `top_n` is set."""
+    filter: Mapping[str, Any] | None = None
+    """Metadata values that must all be equal, in every call."""
+
+    @staticmethod
+    def among(arguments: Mapping[str, Any]) -> "RetrieverSettings":
+        """The settings among a retriever's arguments, for a source that is built before the retriever."""
+        known = RetrieverSettings.model_fields
+        return RetrieverSettings(**{name: value for name, value in arguments.items() if name in known})
+
+    def counts(self, k: int | None, *, reranks: bool) -> tuple[int, int]:
+        """How many to recall and how many to return, given a call's own `k`."""
+        if k is not None:
+            k = RetrieverSettings(k=k).k
+        kept = k or self.top_n or self.k
+        return max(k or self.k, kept, self.max_candidates if reranks else 0), kept
+
+    def narrowed_filter(self, filter: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+        """The retriever's filter and a call's together. A call cannot lift the retriever's."""
+        if not isinstance(filter, Mapping | None):
+            raise TypeError(f"filter must map metadata keys to values, not be a {type(filter).__name__}")
+        if not (self.filter and filter):
+            return self.filter or filter
+        if clashes := [key for key, value in self.filter.items() if filter.get(key, value) != value]:
+            raise ValueError(f"filter contradicts the retriever's own filter on {clashes}")
+        return {**filter, **self.filter}
+
+    def check_origin(self, base_retriever: object, source: object, constructor: str) -> None:
+        if (base_retriever is None) == (source is None):
+            raise ValueError(f"give base_retriever, or use ContextRetriever.{constructor}, and not both")
+        if base_retriever is not None and self.filter is not None:
+            raise ValueError("filter is for a retriever's own index: set it on base_retriever instead")
