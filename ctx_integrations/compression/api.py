@@ -65,7 +65,8 @@ def pack_framed(
     limit = _budget(budget, count_tokens)
     before = count_tokens(SEPARATOR.join(frame(position, passage.text) for position, passage in enumerate(given)))
     if before <= budget:
-        return Packed(given, [], tuple(range(len(given))), before, before)
+        whole = tuple(((0, len(passage.text)),) if passage.text else () for passage in given)
+        return Packed(given, [], tuple(range(len(given))), before, before, list(given), whole, query)
     terms = Query(query)
     position_of = {
         open_as(None, passage.text, terms, limit, refuse_deep=False)[1]: position
@@ -83,12 +84,16 @@ def pack_framed(
     offers = rated_offers(documents, [given[position] for position in position_of.values()], terms, limit, ranked)
     kept = select(offers, limit, joined)
     cut = texts(kept)
+    ranges = {position_of[document]: tuple(document.source_spans(spans)) for document, spans in kept.items()}
     return Packed(
         [replace(given[position], text=text) for position, text in cut.items()],
         [passage for position, passage in enumerate(given) if position not in cut],
         tuple(cut),
         before,
         count_tokens(joined(kept)),
+        given,
+        tuple(ranges.get(position, ()) for position in range(len(given))),
+        query,
     )
 
 

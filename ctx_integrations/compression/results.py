@@ -6,6 +6,7 @@ from typing import Literal
 from ..passage import Passage
 
 Kind = Literal["prose", "log", "diff", "json", "code", "table"]
+Spans = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
@@ -14,19 +15,47 @@ class Compressed:
 
     text: str
     kind: Kind
-    spans: tuple[tuple[int, int], ...]
+    spans: Spans
     tokens_before: int
     tokens_after: int
     original: str = field(repr=False)
     query: str = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        from ..display.cuts import draw_cuts
+
+        return draw_cuts(
+            [(Passage(self.original), self.spans)],
+            self.query,
+            sent=self.text,
+            tokens=(self.tokens_before, self.tokens_after),
+            fact=f"read as {self.kind}",
+        )
+
 
 @dataclass(frozen=True)
 class Packed:
-    """The kept passages in input order, with their input `positions`, and those of which nothing stayed."""
+    """The kept passages in input order, with their input `positions`, and those of which nothing stayed.
+
+    `spans[i]` are the kept character ranges of `inputs[i]`.
+    """
 
     passages: list[Passage]
     dropped: list[Passage]
     positions: tuple[int, ...]
     tokens_before: int
     tokens_after: int
+    inputs: list[Passage] = field(repr=False)
+    spans: tuple[Spans, ...] = field(repr=False)
+    query: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        from ..display.cuts import draw_cuts
+
+        return draw_cuts(
+            list(zip(self.inputs, self.spans, strict=True)),
+            self.query,
+            sent="\n\n".join(passage.text for passage in self.passages),
+            tokens=(self.tokens_before, self.tokens_after),
+            fact=f"kept from {len(self.passages):,} of {len(self.inputs):,}",
+        )

@@ -41,6 +41,18 @@ class Reranked:
     query: str = field(repr=False)
     inputs: list[Passage] = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        from ..display.rankings import draw_rerank
+
+        return draw_rerank(
+            self.inputs,
+            self.positions,
+            self.query,
+            outcome=self.degradation,
+            warning=self.warning,
+            tokens=self.tokens.total,
+        )
+
 
 class RerankError(RuntimeError):
     """Raised in place of a fallback when `strict=True`. The model's own error is its `__cause__`."""
