@@ -1,5 +1,8 @@
 """One bounded line of text for each candidate, and for the query."""
 
+from ..compression import compress
+from ..compression.api import head_and_tail
+from ..limits import LimitError
 from ..passage import Passage, title_line, title_of
 
 EXCERPT_TOKENS = 60
@@ -11,13 +14,16 @@ def describe(passage: Passage, query: str) -> str:
     """`title — excerpt`, or whichever of the two the passage has."""
     title = title_of(passage)
     first_line = title_line(passage.text)
-    body = passage.text[len(first_line) :] if title and first_line.endswith(title) else passage.text
-    parts = (one_line(title, MAX_SHOWN_TITLE_CHARS), one_line(_excerpt(body, query)))
+    body = passage.text[len(first_line) :] if first_line.lstrip("\ufeff# ") == title else passage.text
+    parts = (one_line(title, MAX_SHOWN_TITLE_CHARS), one_line(_excerpt(body.strip(), query)))
     return " — ".join(filter(None, parts)) or "(empty)"
 
 
 def _excerpt(text: str, query: str) -> str:
-    return text[: EXCERPT_TOKENS * 4]
+    try:
+        return compress(text, query, budget=EXCERPT_TOKENS).text
+    except LimitError:
+        return head_and_tail(text, budget=EXCERPT_TOKENS)
 
 
 def one_line(text: str, limit: int = MAX_SHOWN_QUERY_CHARS) -> str:

@@ -14,6 +14,7 @@ from .reasoning import without_reasoning
 
 T = TypeVar("T")
 
+_MAX_READ_CHARS = 32_000
 _PLAIN_PUNCTUATION = str.maketrans("［］【】，、،：＞→“”‘’\r\t", "[][],,,:>>\"\"''  ", "*`\ufeff")
 
 _NOUN = r"(?:candidate|passage|document|doc|item|index|id|option|result)"
@@ -29,7 +30,8 @@ _FRACTION = re.compile(r"\.0*+[1-9]")
 
 # "[2] its text", and after it the start of one more such line where the reply was cut off.
 _ECHO = re.compile(
-    rf"^ *+\[\d++\](?! *+{_JOINER}?+ *+\[| (?:is|was|has|does|seems)\b)[^\w\n]*+\w[^\n]*+(?:\n\[\d*+\]?+\Z)?+",
+    rf"^ *+\[\d++\](?! *+{_JOINER}?+ *+\[| (?:is|was|has|does|seems)\b)"
+    r"[^\w\n]*+\w[^\n]*+(?:\n\[\d*+\]?+\Z)?+",
     re.MULTILINE,
 )
 _CHAIN = re.compile(rf"""\[\d++\](?:["']?+\s*+{_JOINER}?+\s*+["']?+\[\d++\])++""")
@@ -111,9 +113,20 @@ def _numbers(text: str) -> list[int]:
 
 def _normalized(reply: str) -> str:
     """Lower case, with no reasoning, Markdown or echo, and with `[2] > [0]` as `[2,0]`."""
-    text = without_reasoning(reply).lower().translate(_PLAIN_PUNCTUATION).strip()
+    text = _ends(without_reasoning(reply)).lower().translate(_PLAIN_PUNCTUATION).strip()
     text = _SCORED_PAIR.sub(r"{index: \1, score: \2}", _ECHO.sub("", text))
     return _CHAIN.sub(lambda chain: f"[{','.join(_DIGITS.findall(chain[0]))}]", text).strip()
+
+
+def _ends(text: str) -> str:
+    """Of a runaway reply, only the stretches around its first and last numbers: the answer is in one."""
+    first = _DIGITS.search(text)
+    last = _DIGITS.search(text[::-1])
+    if len(text) <= _MAX_READ_CHARS or not first or not last:
+        return text[:_MAX_READ_CHARS]
+    text = text[max(0, first.start() - _CUE_CHARS) : len(text) - last.start() + _CUE_CHARS]
+    half = _MAX_READ_CHARS // 2
+    return text if len(text) <= _MAX_READ_CHARS else f"{text[:half]}…\n…{text[-half:]}"
 
 
 def _arrays(text: str, count: int) -> Iterator[_Found]:

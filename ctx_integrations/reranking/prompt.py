@@ -12,13 +12,34 @@ from .reply import Messages
 
 _PLACEHOLDER = re.compile(r"\{(query|candidates|count)\}")
 
+_INSTRUCTION = (
+    "Rank the numbered candidates by how well they answer the query. "
+    "Reply with only a JSON array of their indices, best first."
+)
+# A small model echoes the list unless it sees examples, and ranks better with the query on both sides.
+_TURN = "Query: {query}\n\n{candidates}\n\nWhich candidate best answers: {query}"
+_MUSEUM_EXAMPLE = _TURN.format(
+    query="When does the museum close?",
+    candidates="[0] tickets — Entry costs twelve euros.\n"
+    "[1] cafe — Lunch is served on the roof.\n"
+    "[2] shop — Posters are sold by the exit.\n"
+    "[3] hours — The galleries shut at six.\n"
+    "[4] tours — Guided walks start at noon.",
+)
+_GARDEN_EXAMPLE = _TURN.format(
+    query="Why do leaves turn yellow?",
+    candidates="[0] soil — Clay holds water well.\n"
+    "[1] nitrogen — Plants that lack it lose their green.\n"
+    "[2] pruning — Cut roses back in March.\n"
+    "[3] bees — Lavender draws pollinators.",
+)
 _DEFAULT_PROMPT = (
-    {
-        "role": "system",
-        "content": "Rank the numbered candidates by how well they answer the query. "
-        "Reply with only a JSON array of their indices, best first.",
-    },
-    {"role": "user", "content": "Candidates:\n{candidates}\n\nQuery: {query}"},
+    {"role": "system", "content": _INSTRUCTION},
+    {"role": "user", "content": _MUSEUM_EXAMPLE},
+    {"role": "assistant", "content": "[3, 4, 0, 1, 2]"},
+    {"role": "user", "content": _GARDEN_EXAMPLE},
+    {"role": "assistant", "content": "[1, 0, 2, 3]"},
+    {"role": "user", "content": _TURN},
 )
 
 Template: TypeAlias = str | Sequence[Mapping[str, str]]

@@ -30,7 +30,7 @@ def test_the_interpreter_exits_while_calls_hang():
 import asyncio, time
 from ctx_integrations import Passage
 from ctx_integrations.reranking import arerank, rerank
-arguments = dict(passages=[Passage("A"), Passage("B")], query="q", chat=lambda _: time.sleep(600), timeout=0.1)
+arguments = dict(passages=[Passage("A")] * 2, query="q", chat=lambda _: time.sleep(600), timeout=0.1)
 print(rerank(**arguments).degradation, asyncio.run(arerank(**arguments)).degradation)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)

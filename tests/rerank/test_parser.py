@@ -69,7 +69,7 @@ C_A_B = [
     "\\boxed{[2, 0, 1]}",
     "1. [2]\n2. [0]\n3. [1]",
     "1. 2\n2. 0\n3. 1",
-    "Here you go:\n\n1. Candidate 2: it gives the date\n\n2. Candidate 0: related\n   but vague\n3. Candidate 1",
+    "Here:\n\n1. Candidate 2: it gives the date\n\n2. Candidate 0: related\n   but vague\n3. Candidate 1",
     "- [2]\n- [0]",
     "* [2]\n* [0]",
     "排序：［２，０，１］",
@@ -187,3 +187,11 @@ def test_a_megabyte_of_noise_does_not_hide_the_answer(unit):
     # A pattern that backtracks would take hours on these.
     noise = unit * (1_000_000 // len(unit))
     assert parse_reply(f"Final: [2, 0, 1]\nNotes {noise}", 3) == [2, 0, 1]
+    assert parse_reply(f"Notes {noise}</think>\nFinal: [2, 0, 1]", 3) == [2, 0, 1]
+
+
+def test_the_answer_is_found_in_a_runaway_reply():
+    words = "and so on " * 50_000
+    assert parse_reply(f"{words}\n[2, 0, 1]\n{words}", 3) == [2, 0, 1]
+    assert parse_reply(f"Step 1. {words}\n[2, 0, 1]", 3) == [2, 0, 1]
+    assert parse_reply("[" + "2, 0, " * 200_000, 3) == [2, 0]
