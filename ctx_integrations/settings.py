@@ -48,7 +48,7 @@ HalfLife = Annotated[timedelta, Field(gt=timedelta(0)), BeforeValidator(_refuse_
 
 
 class MetadataKeys(BaseModel):
-    """Where in a document's metadata each fact is found. Of the `score` keys, the first with a number wins."""
+    """The metadata key that holds each fact. Of the `score` keys, the first with a number wins."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

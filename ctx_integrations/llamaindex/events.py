@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
-from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation import get_dispatcher  # type: ignore[attr-defined]
 from llama_index.core.instrumentation.events.rerank import ReRankEndEvent, ReRankStartEvent
 from llama_index.core.llms import LLM
 from llama_index.core.schema import NodeWithScore, QueryBundle
@@ -25,14 +25,14 @@ def rerank_events(
     model_name = "none" if llm is None else str(getattr(llm, "model", None) or type(llm).__name__)
     top_n = top_n or len(nodes)
     dispatcher.event(ReRankStartEvent(query=query, nodes=nodes, top_n=top_n, model_name=model_name))
-    payload = {
+    payload: dict[str, object] = {
         EventPayload.NODES: nodes,
         EventPayload.MODEL_NAME: model_name,
         EventPayload.QUERY_STR: query.query_str if query else "",
         EventPayload.TOP_K: top_n,
     }
     result: list[NodeWithScore] = []
-    with callbacks.event(CBEventType.RERANKING, payload={**payload}) as event:
+    with callbacks.event(CBEventType.RERANKING, payload=payload) as event:
         yield result
         event.on_end(payload={EventPayload.NODES: result})
     dispatcher.event(ReRankEndEvent(nodes=result))
