@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.write(output.encode("utf-8", "backslashreplace"))
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         return 0
-    # The output gets no line end that the budget did not count; on a shared terminal the next line brings one.
+    # The output gets no line end that the budget did not count, so on a terminal the savings bring one.
     shares_a_line = output[-1:] not in "\n" and os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
     print("\n" * shares_a_line + _savings_line(result), file=sys.stderr)
     return 0

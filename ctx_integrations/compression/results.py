@@ -22,10 +22,10 @@ class Compressed:
     query: str = field(repr=False)
 
     def _repr_html_(self) -> str:
-        from ..display.cuts import draw_cuts
+        from ..display.cuts import Cut, draw_cuts
 
         return draw_cuts(
-            [(Passage(self.original), self.spans)],
+            [Cut(Passage(self.original), self.spans, self.kind)],
             self.query,
             sent=self.text,
             tokens=(self.tokens_before, self.tokens_after),
@@ -50,10 +50,12 @@ class Packed:
     query: str = field(repr=False)
 
     def _repr_html_(self) -> str:
-        from ..display.cuts import draw_cuts
+        from ..display.cuts import Cut, draw_cuts
+        from .kinds import detect
 
+        kinds = [detect(passage.text) for passage in self.inputs]
         return draw_cuts(
-            list(zip(self.inputs, self.spans, strict=True)),
+            list(map(Cut, self.inputs, self.spans, kinds)),
             self.query,
             sent="\n\n".join(passage.text for passage in self.passages),
             tokens=(self.tokens_before, self.tokens_after),

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 from ..lexical.needles import Query
@@ -16,8 +18,18 @@ MAX_DROPPED_CHARS = 2_000_000
 _PREVIEW_CHARS = 160
 _MAP_CELLS = 400
 _UNSEEN = re.compile(r"\x1b\[[0-9;]{0,64}[mK]|\r(?=\n)|\ufeff")
-# What stands between two kept sentences or JSON values is not worth a fold.
-_ONLY_SEPARATORS = re.compile(r"[\s\ufeff]*+(?:,\s*+)?")
+# What stands between kept sentences or JSON values, and can hold none itself, is not worth a fold.
+_BLANK = re.compile(r"[\s\ufeff]*+")
+_JSON_PUNCTUATION = re.compile(r"[\s\ufeff\]}]*+,?[\s\[{]*+")
+_JSON_NOTE = "the keys above a kept value are in the output too"
+
+
+class Cut(NamedTuple):
+    """One input, the ranges of it that were kept, and its format."""
+
+    passage: Passage
+    spans: Spans
+    kind: str
 
 
 class _Piece(NamedTuple):
@@ -38,61 +50,61 @@ def savings(tokens_before: int, tokens_after: int) -> str:
     return f"{change}, {share or 'under 1'}% cut"
 
 
-def draw_cuts(
-    texts: Sequence[tuple[Passage, Spans]], query: str, *, sent: str, tokens: tuple[int, int], fact: str
-) -> str:
-    """`texts` are the inputs with their kept ranges, and `sent` is what was made of them."""
+def draw_cuts(cuts: Sequence[Cut], query: str, *, sent: str, tokens: tuple[int, int], fact: str) -> str:
+    """`sent` is the output that was made of the cuts, and `tokens` the counts before and after."""
     terms = Query(query)
-    split = [list(_pieces(passage.text, spans)) for passage, spans in texts]
+    split = [list(_pieces(cut)) for cut in cuts]
     allowance = _allowance([len(piece.text) for pieces in split for piece in pieces if not piece.is_kept])
     body = []
-    for number, ((passage, spans), pieces) in enumerate(zip(texts, split, strict=True), 1):
-        if name := name_of(passage) or (f"passage {number}" if len(texts) > 1 else ""):
-            body.append(f'<div class="ctx-name"><bdi>{name}</bdi>{"" if spans else " <i>dropped</i>"}</div>')
+    for number, ((passage, spans, _), pieces) in enumerate(zip(cuts, split, strict=True), 1):
+        if name := name_of(passage) or (f"passage {number}" if len(cuts) > 1 else ""):
+            note = " <i>dropped</i>" if passage.text and not spans else ""
+            body.append(f'<div class="ctx-name"><bdi>{name}</bdi>{note}</div>')
         body.append(_map(len(passage.text), spans))
         body += (_kept(piece, terms) if piece.is_kept else _fold(piece, terms, allowance) for piece in pieces)
     body.append(
         '<details class="ctx-sent"><summary>The exact output, with its markers</summary>'
         f"<pre>\n{escape(sent)}</pre></details>"
     )
-    return frame(savings(*tokens), [fact], query, "".join(body))
+    has_cut_json = tokens[1] < tokens[0] and any(cut.kind == "json" for cut in cuts)
+    return frame(savings(*tokens), [fact, *[_JSON_NOTE] * has_cut_json], query, "".join(body))
 
 
-def _pieces(text: str, spans: Spans) -> Iterator[_Piece]:
+def _pieces(cut: Cut) -> Iterator[_Piece]:
+    text = cut.passage.text
     # With no line feed at all, carriage returns are the line ends.
     text = text if "\n" in text else text.replace("\r", "\n")
     line = 1
-    for start, end, is_kept in _stretches(text, spans):
+    edges = _edges(text, cut.spans, _JSON_PUNCTUATION if cut.kind == "json" else _BLANK)
+    for number, (start, end) in enumerate(pairwise(edges)):
         if end > start:
             is_whole = text[start - 1 : start] in ("", "\n") and (text[end - 1] == "\n" or end == len(text))
-            yield _Piece(text[start:end].removesuffix("\n").removesuffix("\r"), is_kept, line, is_whole)
+            yield _Piece(
+                text[start:end].removesuffix("\n").removesuffix("\r"), number % 2 == 1, line, is_whole
+            )
             line += text.count("\n", start, end)
 
 
-def _stretches(text: str, spans: Spans) -> Iterator[tuple[int, int, bool]]:
-    """Kept and dropped ranges in turn, which cover the text. Some are empty."""
-    kept: list[tuple[int, int]] = []
-    for start, end in spans:
-        if _ONLY_SEPARATORS.fullmatch(text, kept[-1][1] if kept else 0, start):
-            start = kept.pop()[0] if kept else 0
-        kept.append((start, end))
-    done = 0
-    for number, (start, end) in enumerate(kept):
-        following = kept[number + 1][0] if number + 1 < len(kept) else len(text)
-        start, end = _to_line_edges(text, done, start, end, following)
-        yield done, start, False
-        yield start, end, True
-        done = end
-    yield done, len(text), False
+def _edges(text: str, spans: Spans, filler: re.Pattern[str]) -> list[int]:
+    """Offsets from 0 to the end, between which the text is in turn dropped and kept."""
 
+    def is_filler(start: int, end: int) -> bool:
+        return filler.fullmatch(_shown(text[start:end])) is not None
 
-def _to_line_edges(text: str, low: int, start: int, end: int, high: int) -> tuple[int, int]:
-    """The range with its indentation and its line end, where nothing else shares those lines."""
-    line_start = text.rfind("\n", low, start) + 1
-    if line_start and not _shown(text[line_start:start]).strip():
-        start = line_start
-    line_end = text.find("\n", end - 1, high) + 1 or high
-    return start, line_end if _ONLY_SEPARATORS.fullmatch(_shown(text[end:line_end])) else end
+    edges = [0]
+    for number, (start, end) in enumerate(spans):
+        done = edges[-1]
+        following = spans[number + 1][0] if number + 1 < len(spans) else len(text)
+        # A kept range takes in the filler on both sides: all of a gap, or else up to the edge of its line.
+        line_start = max(text.rfind("\n", done, start) + 1, done)
+        line_end = text.find("\n", end - 1, following) + 1 or following
+        start = next(edge for edge in (done, line_start, start) if is_filler(edge, start))
+        end = next(edge for edge in (following, line_end, end) if is_filler(end, edge))
+        if number and start == done:
+            edges[-1] = end
+        else:
+            edges += start, end
+    return [*edges, len(text)]
 
 
 def _shown(text: str) -> str:
@@ -112,9 +124,7 @@ def _allowance(sizes: list[int]) -> int:
 def _map(size: int, spans: Spans) -> str:
     """A strip that shows where in the text the kept parts lie."""
     cells = {
-        (start * _MAP_CELLS // size, (end - 1) * _MAP_CELLS // size + 1)
-        for start, end in spans
-        if end > start
+        (start * _MAP_CELLS // size, ceil(end * _MAP_CELLS / size)) for start, end in spans if end > start
     }
     boxes = "".join(f"M{first} 0H{last}V1H{first}z" for first, last in sorted(cells))
     return (

@@ -75,4 +75,5 @@ def _figure(value: float | None) -> str:
 def _bar(name: str, value: float | None) -> str:
     if value is None:
         return "<td></td>"
-    return f'<td><span class="ctx-bar ctx-{name}"><span style="width:{value:.1%}"></span></span> {value:.2f}</td>'
+    fill = f'<span style="width:{value:.1%}"></span>'
+    return f'<td><span class="ctx-bar ctx-{name}">{fill}</span> {value:.2f}</td>'
