@@ -38,7 +38,7 @@ def render_dynamic(static: str, tail: str, facts: Facts, marker: str) -> str:
     generated = [e for e in in_tail if _is_generated(e)]
     held = {e.tag for e in find_elements(static, opaque=opaque)}
     held.update(e.tag for e in in_tail if not _is_generated(e))
-    paragraphs = f"\n\n{static}\n\n{tail}\n\n"
+    paragraphs = f"\n\n{static}\n\n{marker}\n\n{tail}\n\n"
 
     def block(tag: str, content: str | None) -> str:
         content = _unmarked(content or "", marker)

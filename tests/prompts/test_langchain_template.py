@@ -8,9 +8,9 @@ from langchain_core.load import dumps, loads
 from langchain_core.messages import HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
-from langchain_core.runnables import RunnableLambda
 
-from ctx_integrations.langchain.prompt import SystemTemplate, TurnTemplate, build_prompt_template
+from ctx_integrations.langchain import ContextRetriever, build_prompt_template
+from ctx_integrations.langchain.prompt import SystemTemplate, TurnTemplate
 from tests.support import clients
 from tests.support.server import text_of
 
@@ -98,20 +98,24 @@ def test_a_calls_facts_replace_the_stored_ones_for_that_call_only():
 
 @pytest.mark.parametrize("stuffed", [False, True])
 async def test_inside_create_retrieval_chain(server, stuffed):
-    documents = [Document(MEMORY, metadata={"source": "notes.md", "page": 4, "ctx_degradation": "reranked"})]
+    documents = [Document(MEMORY, metadata={"source": "notes.md", "page": 4}), Document("Unrelated.")]
     template = build_prompt_template(STATIC, question_key="input", history_key="chat_history")
     model = clients.chat_openai(server)
     combine = (
         create_stuff_documents_chain(model, template) if stuffed else template | model | StrOutputParser()
     )
-    chain = create_retrieval_chain(RunnableLambda(lambda _: documents), combine)
-    call = {"input": "Where?", "chat_history": [("user", "Hello"), ("assistant", "Hi")], "project_id": "kiln"}
+    chain = create_retrieval_chain(ContextRetriever.from_documents(documents), combine)
+    call = {
+        "input": "Which city?",
+        "chat_history": [("user", "Hello"), ("assistant", "Hi")],
+        "project_id": "kiln",
+    }
     assert chain.invoke(call)["answer"] == (await chain.ainvoke(call))["answer"] == "ok"
     shown = MEMORY if stuffed else f'<document source="notes.md" page="4">\n{MEMORY}\n</document>'
     for request in server.requests:
         assert [m["role"] for m in request.messages] == ["system", "user", "assistant", "user"]
         assert "project_id: kiln" in system_content(request)
-        assert request.last_text == f"<context>\n{shown}\n</context>\n\nWhere?"
+        assert request.last_text == f"<context>\n{shown}\n</context>\n\nWhich city?"
 
 
 def test_a_question_may_carry_an_image():

@@ -8,7 +8,7 @@ from llama_index.core.llms import MockLLM
 from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import NodeWithScore, TextNode
 
-from ctx_integrations.llamaindex.prompt import build_prompt_template, build_prompt_templates
+from ctx_integrations.llamaindex import build_prompt_template, build_prompt_templates
 from tests.support import clients
 from tests.support.server import text_of
 

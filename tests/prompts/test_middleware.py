@@ -8,7 +8,7 @@ from langchain_aws.middleware import BedrockPromptCachingMiddleware
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import tool
 
-from ctx_integrations.langchain.middleware.call_context import CallContextMiddleware
+from ctx_integrations.langchain.middleware import CallContextMiddleware
 from ctx_integrations.langchain.prompt_cache import cache_support
 from tests.support import clients
 from tests.support.server import Reply, ToolCall, text_of
