@@ -1,32 +1,48 @@
-"""Which rows hold a term, and how often. Rows are only ever appended.
+"""Which rows hold a term, and what it is worth there. Rows are only ever appended.
 
 Most rows sit in sorted blocks of bounded size, so that no write re-sorts the whole index and a build
 needs little memory beyond its result. The newest few sit in a dictionary until they are worth a sort.
 """
 
-from collections import Counter
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .vocabulary import TERM_BYTES, unpack
+from .vocabulary import TERM_BYTES, term_lengths, unpack
 
 Ints = NDArray[np.intp]
 
+_DAMPING = 0.2
 _BLOCK_TERMS = 1 << 23
 _LOOSE_TERMS = 1 << 9
 # Loose rows are sorted in once they are this share of the last block, which keeps a write's mean cost flat.
 _LOOSE_SHARE = 1 / 64
+_NO_ROWS, _NO_IMPACTS = np.zeros(0, np.int32), np.zeros(0, np.float32)
+
+
+def impact(count: Any, length: Any) -> Any:
+    """BM25's saturation in 0..1, damped by the row's own length rather than by its ratio to the mean.
+
+    It so depends on nothing but the row: it is worked out once, and no write or filter can change it.
+    """
+    return count / (count + _DAMPING * np.sqrt(length))
 
 
 class Matches(NamedTuple):
-    """Parallel arrays: row `rows[i]` holds the `terms[i]`-th term asked for `counts[i]` times."""
+    """The rows that hold some terms, term after term, with each term's impact there."""
 
-    terms: Ints
+    sizes: Ints
     rows: Ints
-    counts: NDArray[np.float64]
+    impacts: NDArray[np.float32]
+
+    def where(self, kept: NDArray[np.bool_]) -> "Matches":
+        places = kept.nonzero()[0]
+        ends = places.searchsorted(self.sizes.cumsum())
+        return Matches(ends - np.append(0, ends[:-1]), self.rows[places], self.impacts[places])
 
 
 class _Block(NamedTuple):
@@ -35,20 +51,26 @@ class _Block(NamedTuple):
     terms: NDArray[np.int64]
     starts: Ints
     rows: NDArray[np.int32]
-    counts: NDArray[np.int32]
+    impacts: NDArray[np.float32]
 
     @classmethod
     def sorted_from(cls, texts: Sequence[bytes], first_row: int) -> Self:
-        lengths = np.fromiter(map(len, texts), np.intp, len(texts)) // TERM_BYTES
-        keys = unpack(b"".join(texts)).astype(np.int64) << 32
-        keys |= np.repeat(np.arange(first_row, first_row + len(texts)), lengths)
-        keys.sort()
-        runs = _run_starts(keys)
-        pairs = keys[runs[:-1]]
-        terms = pairs >> 32
-        starts = _run_starts(terms)
-        counts = np.diff(runs).astype(np.int32)
-        return cls(first_row, len(keys), terms[starts[:-1]], starts, pairs.astype(np.int32), counts)
+        terms, starts, rows, counts = count_terms(texts)
+        lengths = term_lengths(texts)
+        impacts = impact(counts, lengths[rows]).astype(np.float32)
+        return cls(first_row, int(lengths.sum()), terms, starts, rows + first_row, impacts)
+
+
+def count_terms(texts: Sequence[bytes]) -> tuple[NDArray[np.int64], Ints, NDArray[np.int32], Ints]:
+    """The distinct terms in order; where each one's entries start; and each entry's text and count."""
+    keys = unpack(b"".join(texts)).astype(np.int64) << 32
+    keys |= np.arange(len(texts)).repeat(term_lengths(texts))
+    keys.sort()
+    runs = _run_starts(keys)
+    pairs = keys[runs[:-1]]
+    terms = pairs >> 32
+    starts = _run_starts(terms)
+    return terms[starts[:-1]], starts, pairs.astype(np.int32), runs[1:] - runs[:-1]
 
 
 def _run_starts(ordered: NDArray[np.int64]) -> Ints:
@@ -58,12 +80,16 @@ def _run_starts(ordered: NDArray[np.int64]) -> Ints:
     return edges.nonzero()[0]
 
 
+def _no_entries() -> "tuple[array[int], array[float]]":
+    return array("i"), array("f")
+
+
 class Postings:
     def __init__(self) -> None:
         self.texts: list[bytes] = []
         """Each row's packed terms, in order."""
         self._blocks: list[_Block] = []
-        self._loose: dict[int, tuple[list[int], list[int]]] = {}
+        self._loose: dict[int, tuple[array[int], array[float]]] = defaultdict(_no_entries)
         self._loose_size = 0
         self._sorted_rows = 0
 
@@ -76,10 +102,12 @@ class Postings:
             self._sort()
             return
         for row, text in enumerate(texts, first_row):
-            for term, count in Counter(unpack(text).tolist()).items():
-                rows, counts = self._loose.setdefault(term, ([], []))
+            counts = Counter(unpack(text).tolist())
+            values = impact(np.array(list(counts.values())), len(text) // TERM_BYTES)
+            for term, value in zip(counts, values.tolist(), strict=True):
+                rows, impacts = self._loose[term]
                 rows.append(row)
-                counts.append(count)
+                impacts.append(value)
 
     def _sort(self) -> None:
         reopened = self._blocks and self._blocks[-1].size < _BLOCK_TERMS
@@ -90,22 +118,25 @@ class Postings:
             if size >= _BLOCK_TERMS * TERM_BYTES or end == len(self.texts):
                 self._blocks.append(_Block.sorted_from(self.texts[start:end], start))
                 start, size = end, 0
-        self._loose, self._loose_size, self._sorted_rows = {}, 0, len(self.texts)
+        self._loose.clear()
+        self._loose_size, self._sorted_rows = 0, len(self.texts)
 
     def find(self, terms: Sequence[int]) -> Matches:
-        """Ordered by term, so that sums over a row's terms do not depend on how the index was built."""
-        pieces: list[list[tuple[Sequence[int] | NDArray[np.int32], ...]]] = [[] for _ in terms]
-        for block in self._blocks:
-            firsts = block.starts[block.terms.searchsorted(terms)].tolist()
-            lasts = block.starts[block.terms.searchsorted(terms, "right")].tolist()
-            for found, first, last in zip(pieces, firsts, lasts, strict=True):
-                found.append((block.rows[first:last], block.counts[first:last]))
-        for found, term in zip(pieces, terms, strict=True):
-            if term in self._loose:
-                found.append(self._loose[term])
-        flat = [piece for found in pieces for piece in found] or [(np.zeros(0, np.int32),) * 2]
-        return Matches(
-            np.arange(len(terms)).repeat([sum(len(rows) for rows, _ in found) for found in pieces]),
-            np.concatenate([rows for rows, _ in flat], dtype=np.intp),
-            np.concatenate([counts for _, counts in flat], dtype=np.float64),
-        )
+        """In the order of `terms`, so that a sum over a row does not depend on how the index was built."""
+        wanted = np.array(terms, np.int64)
+        edges = np.array((wanted, wanted + 1)).T
+        spans = [block.starts[block.terms.searchsorted(edges)].tolist() for block in self._blocks]
+        rows: list[Any] = [_NO_ROWS]
+        impacts: list[Any] = [_NO_IMPACTS]
+        sizes = [0] * len(terms)
+        for place, term in enumerate(terms):
+            for block, span in zip(self._blocks, spans, strict=True):
+                first, last = span[place]
+                rows.append(block.rows[first:last])
+                impacts.append(block.impacts[first:last])
+                sizes[place] += last - first
+            if loose := self._loose.get(term):
+                rows.append(loose[0])
+                impacts.append(loose[1])
+                sizes[place] += len(loose[0])
+        return Matches(np.array(sizes, np.intp), np.concatenate(rows, dtype=np.intp), np.concatenate(impacts))

@@ -1,7 +1,7 @@
 """Terms as numbers, and a text as the packed numbers of its terms."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,8 @@ _MAX_MEMO_CHUNKS = 1 << 19
 
 
 class Vocabulary:
-    def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
+    def __init__(self, first_terms: Iterable[str] = ()) -> None:
+        self.numbers = {term: number for number, term in enumerate(first_terms)}
 
     def pack(self, texts: Iterable[str]) -> list[bytes]:
         """Numbers new terms as it meets them. A word seen before costs one look-up, made in C."""
@@ -38,3 +38,7 @@ class _PackedChunks(dict[str, bytes]):
 
 def unpack(packed: bytes) -> NDArray[np.int32]:
     return np.frombuffer(packed, np.int32)
+
+
+def term_lengths(texts: Sequence[bytes]) -> NDArray[np.intp]:
+    return np.fromiter(map(len, texts), np.intp, len(texts)) // TERM_BYTES

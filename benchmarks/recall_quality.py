@@ -1,0 +1,102 @@
+"""Recall@10 and nDCG@10 of `Index` on its default settings, beside its additive formula and two BM25 peers.
+
+python benchmarks/recall_quality.py --data DIR
+"""
+
+import argparse
+import importlib.util
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from types import ModuleType
+from typing import Any
+
+import bm25s
+import numpy as np
+import Stemmer
+from rank_bm25 import BM25Okapi
+
+from ctx_integrations import Index, Passage
+
+SETS = ("locomo", "longmemeval", "cranfield")
+MEASURES = ("recall@10", "nDCG@10")
+K = 10
+
+Documents = Sequence[dict[str, Any]]
+Search = Callable[[str, str | None], Sequence[int]]
+Build = Callable[[Documents], Search]
+
+
+def passages_of(documents: Documents) -> list[Passage]:
+    return [
+        Passage(document["text"], id=str(i), updated_at=document.get("time"), thread=document.get("thread"))
+        for i, document in enumerate(documents)
+    ]
+
+
+def ours(documents: Documents, **settings: Any) -> Search:
+    index = Index(passages_of(documents), **settings)
+    return lambda query, now: [int(passage.id) for passage in index.recall(query, K, now=now)]
+
+
+def bm25s_with_stems(documents: Documents) -> Search:
+    tokenize = partial(
+        bm25s.tokenize, stopwords="en", stemmer=Stemmer.Stemmer("english"), show_progress=False
+    )
+    index = bm25s.BM25()
+    index.index(tokenize([document["text"] for document in documents]), show_progress=False)
+    return lambda query, now: index.retrieve(tokenize(query), k=K, show_progress=False)[0][0].tolist()
+
+
+def rank_bm25_as_in_langchain(documents: Documents) -> Search:
+    """LangChain's BM25Retriever splits at white space, and does no more."""
+    index = BM25Okapi([document["text"].split() for document in documents])
+    return lambda query, now: np.argsort(index.get_scores(query.split()))[::-1][:K].tolist()
+
+
+SYSTEMS: dict[str, Build] = {
+    "ours": ours,
+    "additive": partial(ours, formula="additive"),
+    "bm25s": bm25s_with_stems,
+    "rank_bm25": rank_bm25_as_in_langchain,
+}
+
+
+def scores_of(build: Build, data: dict[str, Any], score: ModuleType) -> dict[str, list[float]]:
+    """Each case's score by the set's own rules. A pool is indexed once."""
+    pairs, pool, search = [], None, None
+    for case in data["cases"]:
+        if case["pool"] != pool:
+            pool, search = case["pool"], build(data["pools"][case["pool"]])
+        pairs.append(score.ranking_quality({**data, "cases": [case]}, lambda _, search=search: search))
+    return {measure: [pair[place] for pair in pairs] for place, measure in enumerate(MEASURES)}
+
+
+def case_scores(
+    name: str, data: dict[str, Any], score_module: ModuleType
+) -> dict[str, dict[str, list[float]]]:
+    """System → measure → the score of each case. No system is told the set's name."""
+    return {system: scores_of(build, data, score_module) for system, build in SYSTEMS.items()}
+
+
+def data_and_rules(description: str | None) -> tuple[Path, ModuleType]:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of evaluation sets")
+    folder = parser.parse_args().data.resolve()
+    spec = importlib.util.spec_from_file_location("score", folder.parent / "score.py")
+    score = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(score)
+    return folder, score
+
+
+def main() -> None:
+    folder, score = data_and_rules(__doc__)
+    print(f"{'set':<12} {'system':<10}", *MEASURES)
+    for name in SETS:
+        for system, measures in case_scores(name, score.load(name, folder), score).items():
+            print(f"{name:<12} {system:<10}", *(f"{fmean(values):>8.3f}" for values in measures.values()))
+
+
+if __name__ == "__main__":
+    main()

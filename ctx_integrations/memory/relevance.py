@@ -1,0 +1,114 @@
+"""How relevant each row is to a query, in 0..1. Nothing here looks at a row's age.
+
+One pass over the query's postings finds the strongest rows. Only those, and their neighbours, get the
+closer look: context for the turns of a thread, feedback for documents that stand alone.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..lexical.bm25 import idf
+from ..lexical.terms import search_terms
+from .context import in_context, with_neighbours
+from .corpus import Corpus, View
+from .feedback import with_feedback
+from .formula import Floats
+from .periods import closeness, periods_in, within_short
+from .postings import Ints, Matches
+
+_MIN_CANDIDATES = 256
+# A pasted page as a query is searched by its rarest terms.
+_MAX_TERMS = 128
+# A time in the period that the query names multiplies a row's relevance, and adds a little of its own.
+_PERIOD_GAIN = 1.5
+_PERIOD_EVIDENCE = 0.25
+# Sums in another order differ in their last bits, which must not decide between equal rows.
+_DECIMALS = 9
+
+_NOTHING = np.zeros(0, np.intp), np.zeros(0)
+
+
+def relevant_rows(corpus: Corpus, view: View, query: str, now: float, pool: int) -> tuple[Ints, Floats]:
+    """The `pool` most relevant rows in the order added, and their relevance as a share of the best."""
+    terms, matches = _matches(corpus, view, query)
+    if len(terms) > _MAX_TERMS:
+        rarest = np.where(matches.sizes, matches.sizes, view.size + 1).argsort(kind="stable")[:_MAX_TERMS]
+        terms, matches = _matches(corpus, view, [terms[place] for place in sorted(rarest)])
+    weights = _weights(matches, view)
+    evidence = matches.impacts * weights.astype(np.float32).repeat(matches.sizes)
+    scores = np.bincount(matches.rows, evidence, len(corpus.alive)).astype(np.float64, copy=False)
+
+    periods = periods_in(query, now)
+    if periods:
+        dated = within_short(corpus.seconds, periods) & (
+            corpus.alive if view.visible is None else view.visible
+        )
+        rows = (dated | (scores > 0)).nonzero()[0]
+        boosted = np.zeros(len(scores))
+        boosted[rows] = _in_period(scores[rows], closeness(corpus.seconds[rows], periods))
+        rows = _strongest(corpus, boosted, max(pool, _MIN_CANDIDATES))
+    else:
+        rows = _strongest(corpus, scores, max(pool, _MIN_CANDIDATES))
+    if not len(rows):
+        return _NOTHING
+
+    if corpus.thread[rows].any():
+        rows = with_neighbours(corpus, view, rows, scores[rows])
+        relevance = in_context(corpus, view, rows, query, terms, matches, weights)
+    else:
+        relevance = with_feedback(corpus, rows, scores[rows])
+    if periods:
+        evident = (relevance > 0) | dated[rows]
+        relevance = _in_period(relevance, closeness(corpus.seconds[rows], periods)) * evident
+    relevance = (relevance / relevance.max()).round(_DECIMALS)
+    kept = _best(relevance, pool)
+    return rows[kept], relevance[kept]
+
+
+def covering_rows(corpus: Corpus, view: View, query: str, pool: int) -> tuple[Ints, Floats]:
+    """The same for the additive formula: the share of the query's idf that a row holds."""
+    _, matches = _matches(corpus, view, query)
+    weights = _weights(matches, view)
+    held = np.bincount(matches.rows, weights.repeat(matches.sizes), 1)
+    rows = _strongest(corpus, held, pool)
+    return (rows, np.minimum(held[rows] / weights.sum(), 1.0)) if len(rows) else _NOTHING
+
+
+def _matches(corpus: Corpus, view: View, query: str | list[str]) -> tuple[list[str], Matches]:
+    terms = list(dict.fromkeys(search_terms(query))) if isinstance(query, str) else query
+    matches = corpus.postings.find([corpus.vocabulary.numbers.get(term, -1) for term in terms])
+    return terms, matches if view.visible is None else matches.where(view.visible[matches.rows])
+
+
+def _weights(matches: Matches, view: View) -> Floats:
+    return np.array([idf(df, view.size) for df in matches.sizes.tolist()])
+
+
+def _in_period(scores: Floats, close: Floats) -> Floats:
+    best = scores.max(initial=0.0) or 1.0
+    return scores / best * (1 + _PERIOD_GAIN * close) + _PERIOD_EVIDENCE * close
+
+
+def _strongest(corpus: Corpus, scores: Any, count: int) -> Ints:
+    """The rows of the `count` best scores above zero, in the order added. Ties go to the earlier."""
+    best = scores.max()
+    # Most matches are weak, and comparing is far cheaper than selecting.
+    for floor in (best / 3, best / 6, 0):
+        rows = (scores > floor).nonzero()[0]
+        if len(rows) >= count:
+            break
+    if len(rows) > count:
+        values = scores[rows]
+        rows = rows[values >= np.partition(values, -count)[-count]]
+    rows = rows[corpus.place[rows].argsort(kind="stable")]
+    strongest: Ints = rows[_best(scores[rows], count)]
+    return strongest
+
+
+def _best(values: Floats, count: int) -> Ints:
+    """The places of the `count` highest values above zero, in order. Ties go to the earlier."""
+    if len(values) <= count:
+        return values.nonzero()[0]
+    places = np.sort((-values).argsort(kind="stable")[:count])
+    return places[values[places] > 0]
