@@ -1,0 +1,11 @@
+"""The stages as middleware for LangChain's `create_agent`."""
+
+from ...extras import require_extra
+
+require_extra("agents", "langchain.agents.middleware")
+
+from .call_context import CallContextMiddleware
+from .recall import RecallMiddleware
+from .tool_output import ToolOutputMiddleware
+
+__all__ = ["CallContextMiddleware", "RecallMiddleware", "ToolOutputMiddleware"]
