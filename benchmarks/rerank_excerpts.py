@@ -59,12 +59,11 @@ def measure(show: Show, data: dict[str, Any], rules: dict[str, Any]) -> tuple[fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of the evaluation sets")
-    parser.add_argument("--sets", nargs="+", default=SETS[:1], choices=SETS)
     arguments = parser.parse_args()
     rules = runpy.run_path(str(arguments.data.resolve().parent / "score.py"))
 
     print("| Set | Shown | Answer visible | Mean tokens |\n|---|---|---|---|")
-    for name in arguments.sets:
+    for name in SETS:
         data = right_candidates(rules["load"](name, arguments.data), rules)
         figures = [measure(show, data, rules) for show in SYSTEMS.values()]
         for system, (visible, tokens) in zip(SYSTEMS, figures, strict=True):

@@ -95,7 +95,8 @@ def _without_streaming(llm: Model, config: RunnableConfig) -> Model:
             update={"disable_streaming": True} | ({"streaming": False} if streams else {})
         )
 
-    return _map_models(llm, silence)
+    silenced: Model = _map_models(llm, silence)
+    return silenced
 
 
 def _map_models(part: Any, change: Callable[[Model], Model]) -> Any:

@@ -1,6 +1,6 @@
 """One bounded line of text for each candidate, and for the query."""
 
-from ..compression import compress
+from ..compression import pack
 from ..compression.api import head_and_tail
 from ..limits import LimitError
 from ..passage import Passage, title_line, title_of
@@ -15,15 +15,17 @@ def describe(passage: Passage, query: str) -> str:
     title = title_of(passage)
     first_line = title_line(passage.text)
     body = passage.text[len(first_line) :] if first_line.lstrip("\ufeff# ") == title else passage.text
-    parts = (one_line(title, MAX_SHOWN_TITLE_CHARS), one_line(_excerpt(body.strip(), query)))
-    return " — ".join(filter(None, parts)) or "(empty)"
+    title = one_line(title, MAX_SHOWN_TITLE_CHARS)
+    excerpt = one_line(_excerpt(Passage(body.strip(), title=title), one_line(query)))
+    return " — ".join(filter(None, (title, excerpt))) or "(empty)"
 
 
-def _excerpt(text: str, query: str) -> str:
+def _excerpt(passage: Passage, query: str) -> str:
     try:
-        return compress(text, query, budget=EXCERPT_TOKENS).text
+        # Unlike `compress`, this knows the title, and so looks for the part of the query that it lacks.
+        return "".join(kept.text for kept in pack([passage], query, budget=EXCERPT_TOKENS).passages)
     except LimitError:
-        return head_and_tail(text, budget=EXCERPT_TOKENS)
+        return head_and_tail(passage.text, budget=EXCERPT_TOKENS)
 
 
 def one_line(text: str, limit: int = MAX_SHOWN_QUERY_CHARS) -> str:

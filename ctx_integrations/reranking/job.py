@@ -7,6 +7,7 @@ import logging
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import NamedTuple
 
 from ..lexical import estimate_tokens
@@ -35,15 +36,15 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.top_n is not None:
-            _check_positive("top_n", self.top_n, int)
-        _check_positive("max_candidates", self.max_candidates, int)
-        _check_positive("timeout", self.timeout, float)
+            _check_positive("top_n", self.top_n, whole=True)
+        _check_positive("max_candidates", self.max_candidates, whole=True)
+        _check_positive("timeout", self.timeout, whole=False)
         check_prompt(self.prompt)
 
 
-def _check_positive(name: str, value: float, kind: type) -> None:
-    if isinstance(value, bool) or not isinstance(value, (int, kind)):
-        raise TypeError(f"{name} must be a positive {kind.__name__}, not {type(value).__name__}")
+def _check_positive(name: str, value: float, *, whole: bool) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real):
+        raise TypeError(f"{name} must be a {'whole ' if whole else ''}number, not {value!r}")
     if not value > 0:
         raise ValueError(f"{name} must be positive, not {value}")
 

@@ -1,7 +1,7 @@
 """What a chat function is given, and what it may return."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 
@@ -23,7 +23,7 @@ AsyncChat: TypeAlias = Callable[[Messages], Awaitable[Reply] | Reply]
 def as_reply(returned: object) -> ChatReply:
     """Read text, a `ChatReply` or a list of content blocks. No text at all reads as an empty reply."""
     if isinstance(returned, ChatReply):
-        return returned
+        return replace(returned, text=as_reply(returned.text).text)
     if returned is None or isinstance(returned, str):
         return ChatReply(returned or "")
     if isinstance(returned, list | tuple):

@@ -49,7 +49,8 @@ def test_reasoning_blocks_are_not_read(run):
 
 
 @pytest.mark.parametrize(
-    "reply", ["[]", "[99]", "I cannot rank these.", None, "<think>[2, 1]", "[2] C", {"ranking": [2]}, 2]
+    "reply",
+    ["[]", "[99]", "I cannot rank these.", None, "<think>[2, 1]", "[2] C", {"ranking": [2]}, ChatReply(None)],
 )
 def test_a_reply_with_no_ranking_keeps_the_input_order(run, reply):
     result = run(ABC, "query", chat=lambda _: reply, top_n=2)

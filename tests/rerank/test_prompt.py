@@ -65,6 +65,12 @@ def test_the_prompt_stays_small_whatever_is_ranked(text):
     assert messages[-1]["content"].endswith("last")
 
 
+def test_a_passage_past_the_size_limit_shows_its_ends(monkeypatch):
+    monkeypatch.setattr("ctx_integrations.limits.MAX_TEXT_CHARS", 1000)
+    line = line_of(Passage(f"Opening words. {FILLER} Closing words."))
+    assert line.startswith("Opening") and line.endswith("Closing words.")
+
+
 def test_all_but_the_last_message_is_the_same_in_every_call():
     assert render_prompt(ABC, "one")[:-1] == render_prompt(ABC[:2], "two")[:-1]
 
