@@ -36,7 +36,7 @@ class OutputSettings(BaseModel):
         return tool_name == TOOL_NAME or tool_name in self.exclude
 
     def forgiving_counter(self) -> TokenCounter:
-        """The counter for one result, with the estimate where it raises, as tiktoken does on "<|endoftext|>"."""
+        """The counter for one result. Where it raises, as tiktoken can on special tokens, the estimate."""
         warned = False
 
         def count(text: str) -> int:

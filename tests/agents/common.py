@@ -2,7 +2,7 @@ import json
 import re
 
 LOG = "".join(
-    f"2026-03-01 10:{n // 60 % 60:02}:{n % 60:02} INFO worker-{n % 7} handled request {4000 + n} in {n % 90} ms\n"
+    f"2026-03-01 10:{n // 60:02}:{n % 60:02} INFO worker-{n % 7} handled request {4000 + n} in {n % 90} ms\n"
     for n in range(900)
 )
 BINS = {

@@ -14,7 +14,7 @@ from tests.support import clients
 from tests.support.server import Reply, ToolCall, text_of
 
 
-def calling(name, **arguments):
+def calling(name, /, **arguments):
     return Reply(tool_calls=[ToolCall(name, arguments)])
 
 
@@ -36,7 +36,7 @@ def starts_with(later, earlier):
 
 class Host:
     async def ask(self, question, *replies, thread="main"):
-        """Run one turn with these replies and then a plain answer. Gives all tool results that the model saw."""
+        """Run one turn with these replies, then a plain answer. Gives the tool results that the model saw."""
         self.server.script(*replies, "Done.")
         await self.run(question, thread)
         return results(self.server.requests[-1])

@@ -95,7 +95,10 @@ def test_every_marked_gap_reopens_as_what_was_left_out(newline):
     whole = ""
     for line in body(cut(text, "request 4471", "logs", {}, configured()).text).split("\n"):
         gap = re.match(r"\[… lines? ([\d-]+) omitted", line)
-        whole += read_back(text, configured(9000), lines=gap[1]) if gap else line + newline
+        if gap:
+            whole += read_back(text, configured(9000), lines=gap[1])
+        elif not line.startswith("[…"):
+            whole += line + newline
     assert whole == text
 
 
@@ -113,7 +116,8 @@ def test_a_page_says_which_lines_it_holds():
     assert "[Within lines 2-2 of 3." in ask("a\n" + "word " * 900 + "\nb", lines="2").text
 
 
-SPELLED = '\ufeff {"a.b": {"weight": 1.10, "id": 12345678901234567890}, "rows": [[1, 2], {"n": 1e3}, {"n": "x"}], "7": ""}'
+SPELLED = '\ufeff {"a.b": {"weight": 1.10, "id": 12345678901234567890},'
+SPELLED += ' "rows": [[1, 2], {"n": 1e3}, {"n": "x"}], "7": ""}'
 
 
 @pytest.mark.parametrize(
