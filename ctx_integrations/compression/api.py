@@ -11,7 +11,7 @@ from ..limits import check_query, check_text
 from ..passage import Passage
 from .document import Budget, Document
 from .ends import both_ends
-from .kinds import detect, open_as
+from .kinds import detect, open_as, open_passage
 from .rating import rated_offers
 from .results import Compressed, Kind, Packed
 from .selector import Kept, select
@@ -21,7 +21,12 @@ SEPARATOR = "\n\n"
 
 
 def compress(
-    text: str, query: str = "", *, budget: int, count_tokens: TokenCounter = estimate_tokens, kind: Kind | None = None
+    text: str,
+    query: str = "",
+    *,
+    budget: int,
+    count_tokens: TokenCounter = estimate_tokens,
+    kind: Kind | None = None,
 ) -> Compressed:
     """Cut `text` to at most `budget` tokens, markers included, keeping what answers `query`.
 
@@ -34,7 +39,9 @@ def compress(
         raise ValueError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
     before = count_tokens(text)
     if before <= budget:
-        return Compressed(text, kind or detect(text), ((0, len(text)),) if text else (), before, before, text, query)
+        return Compressed(
+            text, kind or detect(text), ((0, len(text)),) if text else (), before, before, text, query
+        )
     terms = Query(query)
     kind, document = open_as(kind, text, terms, limit)
     kept = select(
@@ -43,45 +50,66 @@ def compress(
         lambda kept: document.render(kept.get(document, [])),
     ).get(document, [])
     output = _within(limit, document.render(kept))
-    return Compressed(output, kind, tuple(document.source_spans(kept)), before, count_tokens(output), text, query)
+    return Compressed(
+        output, kind, tuple(document.source_spans(kept)), before, count_tokens(output), text, query
+    )
 
 
 def pack(
-    passages: Iterable[Passage], query: str, *, budget: int, count_tokens: TokenCounter = estimate_tokens, ranked: bool = False
+    passages: Iterable[Passage],
+    query: str,
+    *,
+    budget: int,
+    count_tokens: TokenCounter = estimate_tokens,
+    ranked: bool = False,
 ) -> Packed:
     """Cut passages so that their texts, joined by blank lines, take at most `budget` tokens.
 
     `ranked=True` says that they come best first; their order and scores then count as evidence.
     """
-    return pack_framed(passages, query, budget=budget, count_tokens=count_tokens, ranked=ranked, frame=lambda _, text: text)
+    return pack_framed(
+        passages, query, budget=budget, count_tokens=count_tokens, ranked=ranked, frame=lambda _, text: text
+    )
 
 
 def pack_framed(
-    passages: Iterable[Passage], query: str, *, budget: int, count_tokens: TokenCounter, ranked: bool, frame: Frame
+    passages: Iterable[Passage],
+    query: str,
+    *,
+    budget: int,
+    count_tokens: TokenCounter,
+    ranked: bool,
+    frame: Frame,
 ) -> Packed:
     """`pack`, where the model reads `frame(position, text)` of each passage and the budget covers all of it."""
     given = _passages(passages)
     check_query(query)
     limit = _budget(budget, count_tokens)
-    before = count_tokens(SEPARATOR.join(frame(position, passage.text) for position, passage in enumerate(given)))
+    before = count_tokens(
+        SEPARATOR.join(frame(position, passage.text) for position, passage in enumerate(given))
+    )
     if before <= budget:
         whole = tuple(((0, len(passage.text)),) if passage.text else () for passage in given)
         return Packed(given, [], tuple(range(len(given))), before, before, list(given), whole, query)
     terms = Query(query)
     position_of = {
-        open_as(None, passage.text, terms, limit, refuse_deep=False)[1]: position
+        open_passage(passage.text, terms, limit): position
         for position, passage in enumerate(given)
         if passage.text and not passage.text.isspace()
     }
 
     def texts(kept: Kept) -> dict[int, str]:
-        return dict(sorted((position_of[document], document.render(spans)) for document, spans in kept.items()))
+        return dict(
+            sorted((position_of[document], document.render(spans)) for document, spans in kept.items())
+        )
 
     def joined(kept: Kept) -> str:
         return SEPARATOR.join(frame(position, text) for position, text in texts(kept).items())
 
     documents: Sequence[Document] = list(position_of)
-    offers = rated_offers(documents, [given[position] for position in position_of.values()], terms, limit, ranked)
+    offers = rated_offers(
+        documents, [given[position] for position in position_of.values()], terms, limit, ranked
+    )
     kept = select(offers, limit, joined)
     cut = texts(kept)
     ranges = {position_of[document]: tuple(document.source_spans(spans)) for document, spans in kept.items()}
@@ -115,7 +143,9 @@ def _budget(budget: int, count_tokens: TokenCounter) -> Budget:
     if not callable(count_tokens):
         raise TypeError(f"count_tokens must be a function from text to a number, not {count_tokens!r}")
     if not isinstance(sample := count_tokens("a"), Integral | float):
-        raise TypeError(f"count_tokens must return a number, not {type(sample).__name__}: wrap an encoder in len()")
+        raise TypeError(
+            f"count_tokens must return a number, not {type(sample).__name__}: wrap an encoder in len()"
+        )
     return Budget(int(budget), count_tokens)
 
 

@@ -6,16 +6,17 @@ import numpy as np
 
 from ..lexical.rewriting import Floats
 from ..lexical.scanning import Hits, scan
-from .definitions import Definition, definitions, indent
+from .code_words import for_code
+from .definitions import Definition, definitions
 from .document import Offer, Span, best_first
-from .lines import Lines
+from .lines import Lines, indent
 
-_NAME_WEIGHT = 0.15
+_NAME_WEIGHT = 0.05
 _LENGTH_NORMALISATION = 0.9
-_SATURATION = 2.0
+_SATURATION = 1.2
 # A definition that matches less than this share of the best one gives only its signature.
-_MIN_WHOLE_SHARE = 0.3
-_SIZE_PENALTY = 0.15
+_MIN_WHOLE_SHARE = 0.2
+_SIZE_PENALTY = 0.25
 _MAX_MATCHING_LINES = 40
 _MAX_LOOK_BACK = 300
 
@@ -26,7 +27,7 @@ class Code(Lines):
         if not found:
             yield Offer(self, 1.0, (0, len(self.text)))
             return
-        hits = scan(self.query, self.text)
+        hits = scan(for_code(self.query), self.text)
         scores = self._scores(found, hits)
         for number in best_first(np.where(scores >= _MIN_WHOLE_SHARE, scores, 0.0)):
             yield from self._definition(found[number], scores[number], hits, scores[number] == 1)
@@ -35,13 +36,17 @@ class Code(Lines):
                 yield Offer(self, scores[number], self.span(*signature), self._headers(found[number]))
         if not scores.any() or not any(definition.signature for definition in found):
             for definition in found:
-                yield Offer(self, 0.0, self.span(definition.first, definition.last), self._headers(definition))
+                yield Offer(
+                    self, 0.0, self.span(definition.first, definition.last), self._headers(definition)
+                )
 
     def _scores(self, found: list[Definition], hits: Hits) -> Floats:
         starts = self.starts[[0] + [definition.first for definition in found[1:]]]
         lengths = np.diff(starts, append=len(self.text))
         counts = hits.per_unit(starts)
-        signatures = np.array([self.span(*definition.signature) if definition.signature else (0, 0) for definition in found])
+        signatures = np.array(
+            [self.span(*definition.signature) if definition.signature else (0, 0) for definition in found]
+        )
         holder = starts.searchsorted(hits.offset, "right") - 1
         in_signature = (signatures[holder, 0] <= hits.offset) & (hits.offset < signatures[holder, 1])
         scores = counts.bm25(lengths, _SATURATION, _LENGTH_NORMALISATION)
@@ -68,7 +73,9 @@ class Code(Lines):
         near = np.convolve(matches, [0.1, 0.2, 0.4, 1.0, 0.5, 0.3, 0.1])[3:-3]
         for line, _ in zip(best_first(near), range(_MAX_MATCHING_LINES), strict=False):
             number = definition.first + line
-            yield Offer(self, score, self.span(number), (*headers, *self._blocks_around(number, definition.first)))
+            yield Offer(
+                self, score, self.span(number), (*headers, *self._blocks_around(number, definition.first))
+            )
 
     def _headers(self, definition: Definition) -> tuple[Span, ...]:
         return tuple(self.span(*header) for header in definition.headers)

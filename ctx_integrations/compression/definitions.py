@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .lines import indent
+
 # A syntax tree takes some hundred times its source's size in memory.
 _MAX_PARSED_CHARS = 1_000_000
 # The parser warns about unknown escapes, and they have no bearing on where definitions are.
@@ -14,9 +16,13 @@ _ESCAPE = re.compile(r"""\\[^\n'"]""")
 _PARSER_LOCK = threading.Lock()
 
 _MODIFIERS = r"(?:(?:export|default|public|private|protected|internal|static|abstract|final|sealed|open|data|partial|declare|pub(?:\(\w+\))?)\s+)*+"
-_CONTAINER = re.compile(rf"""\s*+{_MODIFIERS}(?:class|interface|trait|impl|namespace|module|mod|object|extension|extern "C"|describe)\b""")
+_CONTAINER = re.compile(
+    rf"""\s*+{_MODIFIERS}(?:class|interface|trait|impl|namespace|module|mod|object|extension|extern "C"|describe)\b"""
+)
 _PREAMBLE = re.compile(r"\s*+(?:@|#\[|//|/\*|\*|# |\[[A-Z]|template\s*<)")
-_CONTINUATION = re.compile(r"\s*+(?:[)\]}{]|end\b|fi\b|done\b|esac\b|(?:else|elif|except|finally|rescue|ensure|where)\b|(?:public|private|protected):)")
+_CONTINUATION = re.compile(
+    r"\s*+(?:[)\]}{]|end\b|fi\b|done\b|esac\b|(?:else|elif|except|finally|rescue|ensure|where)\b|(?:public|private|protected):)"
+)
 _OPENS_BODY = re.compile(r"[:{]\s*+(?:(?:#|//).*)?$")
 _DEFINES = re.compile(r"\s*+(?:async\s+)?(?:def|class)\s")
 _MAX_SIGNATURE_LINES = 12
@@ -55,7 +61,9 @@ def _parse(text: str) -> ast.Module | None:
         return None
 
 
-def _from_syntax(body: list[ast.stmt], lines: list[str], headers: tuple[tuple[int, int], ...]) -> Iterator[Definition]:
+def _from_syntax(
+    body: list[ast.stmt], lines: list[str], headers: tuple[tuple[int, int], ...]
+) -> Iterator[Definition]:
     for node in body:
         first, last = _first_line(node, lines), (node.end_lineno or node.lineno) - 1
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
@@ -69,7 +77,9 @@ def _from_syntax(body: list[ast.stmt], lines: list[str], headers: tuple[tuple[in
             yield Definition(first, last, signature, headers)
             continue
         opening = node.body[: methods[0]]
-        yield Definition(first, (opening[-1].end_lineno or 0) - 1 if opening else signature[1], signature, headers)
+        yield Definition(
+            first, (opening[-1].end_lineno or 0) - 1 if opening else signature[1], signature, headers
+        )
         yield from _from_syntax(node.body[methods[0] :], lines, (*headers, signature))
 
 
@@ -80,11 +90,9 @@ def _first_line(node: ast.stmt, lines: list[str]) -> int:
     return first
 
 
-def indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def _from_indentation(lines: list[str], start: int, stop: int, headers: tuple[tuple[int, int], ...]) -> Iterator[Definition]:
+def _from_indentation(
+    lines: list[str], start: int, stop: int, headers: tuple[tuple[int, int], ...]
+) -> Iterator[Definition]:
     while start < stop:
         if not lines[start].strip():
             start += 1

@@ -11,7 +11,10 @@ from .lines import Lines
 from .relevance import DECISIVE, FILLER_BELOW, as_priority
 
 HUNK_HEADER = re.compile(r"^@@+ -\d[^\n@]{0,60}@@", re.MULTILINE)
-_FILE_HEADER = re.compile(r"^(?:diff -.*+(?:\n(?![@d]|--- ).++|\ndeleted .++){0,8}+(?:\n--- .*+\n\+\+\+ .*+)?|--- .*+\n\+\+\+ .*+)", re.MULTILINE)
+_FILE_HEADER = re.compile(
+    r"^(?:diff -.*+(?:\n(?![@d]|--- ).++|\ndeleted .++){0,8}+(?:\n--- .*+\n\+\+\+ .*+)?|--- .*+\n\+\+\+ .*+)",
+    re.MULTILINE,
+)
 _COMMIT = re.compile(r"^commit [0-9a-f]{7}", re.MULTILINE)
 _WHOLE_HUNK_SHARE = 0.5
 _FILE_NAME_SHARE = 0.8

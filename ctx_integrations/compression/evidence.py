@@ -91,8 +91,9 @@ class Evidence:
             passages = _relative(hits.per_unit(self._passage_starts).bm25(sizes))
             words += _PASSAGE_SHARE * (passages[self.document_of] - words)
         covered = in_units.coverage(rarity) / total
-        is_phrase = np.arange(len(rarity)) >= len(self.query.terms)
-        term_chars = np.array([len(term.text) + 1.0 for term in self.query.terms] + [0.0] * len(self.query.pairs))
+        term_chars = np.array(
+            [len(term.text) + 1.0 for term in self.query.terms] + [0.0] * len(self.query.pairs)
+        )
         name_chars = np.array([len(name) + 1 for name in self.names])
         named = np.minimum(self._over_headings(in_units.coverage(term_chars)) / name_chars, 1.0)
         body = np.where(self.is_heading, 0.0, covered)
@@ -100,7 +101,6 @@ class Evidence:
         paragraph = {
             "words": words,
             "coverage": in_paragraphs.coverage() / total,
-            "phrases": in_paragraphs.coverage(rarity * is_phrase) / total,
             "best_sentence": _relative(best_sentence),
             "heading": np.minimum(self._over_headings(covered), 1.0),
             "named": named**2,
@@ -114,7 +114,6 @@ class Evidence:
         before = np.where(position > 0, np.roll(body, 1), 0.0)
         sentence = {
             "coverage": covered,
-            "share": body / (best_sentence[self.paragraph_of] + _TINY),
             "distinct": distinct,
             "follows_match": before,
             "lead": 1.0 / (1 + position),
@@ -134,17 +133,21 @@ class Evidence:
             start, end = self._paragraph_span(source)
             own = self.names[source]
             for target, name in enumerate(self.names):
-                if len(name) >= _MIN_NAME_CHARS and name not in own and (at := self.text.find(name, start, end)) >= 0:
+                if (
+                    len(name) >= _MIN_NAME_CHARS
+                    and name not in own
+                    and (at := self.text.find(name, start, end)) >= 0
+                ):
                     titled[target] = max(titled[target], weight)
                     bridge[self._unit_at(at)] = 1.0
-            for unit in self._mentions(own):
+            for unit in self.mentions(own):
                 if self.names[target := self.paragraph_of[unit]] != own and own not in self.names[target]:
                     names_best[target] = max(names_best[target], weight)
                     bridge[unit] = 1.0
         start, end = self._paragraph_span(order[0])
         names = [name for name in dict.fromkeys(_NAME.findall(self.text, start, end)) if " " in name]
         for name in [name for name in names if name.lower() not in asked][:_MAX_HOP_NAMES]:
-            holders = {self.paragraph_of[unit] for unit in self._mentions(name)} - {order[0]}
+            holders = {self.paragraph_of[unit] for unit in self.mentions(name)} - {order[0]}
             if 0 < len(holders) <= _MAX_NAME_HOLDERS:
                 shares_name[list(holders)] = np.maximum(shares_name[list(holders)], 1 / len(holders))
         counts = self._in_paragraphs
@@ -158,7 +161,7 @@ class Evidence:
         }
         return paragraph, {"bridge": bridge}
 
-    def _mentions(self, name: str) -> list[int]:
+    def mentions(self, name: str) -> list[int]:
         if len(name) < _MIN_NAME_CHARS:
             return []
         units: list[int] = (self.starts.searchsorted(find_all(self.text, name), "right") - 1).tolist()
@@ -176,7 +179,9 @@ class Evidence:
         return [*self.starts[self.first_units].tolist(), len(self.text)]
 
     def _over_headings(self, values: Floats) -> Floats:
-        return np.bincount(self._headed, values[self._heading_units], len(self.first_units)).astype(np.float64)
+        return np.bincount(self._headed, values[self._heading_units], len(self.first_units)).astype(
+            np.float64
+        )
 
     def _positions(self) -> Floats:
         """Each sentence's place in its paragraph, from 0."""

@@ -7,6 +7,7 @@ import numpy as np
 from ..lexical.needles import Query, find_all
 from ..lexical.rewriting import Floats, Ints
 from ..lexical.scanning import blocks
+from ..lexical.terms import search_terms
 
 _ASKS = re.compile(
     r"\b(?:fail|error|crash|broke|break|wrong|red\b|exception|problem|issue|bug|why\b|caus|unhealthy|down\b|fix|"
@@ -21,6 +22,10 @@ _SIGNS = {
     "no such ": 0.6, "not found": 0.5, "undefined reference": 0.8, "out of memory": 0.8, "warn": 0.3,
 }  # fmt: skip
 _SYMBOLS = {"✗": 1.0, "✘": 1.0, "✕": 1.0, "✖": 1.0, "❌": 1.0, "失败": 0.8, "错误": 0.8, "ошибка": 0.8}
+_FRAMING = frozenset(
+    search_terms("build job run test pipeline ci step log fail failure error wrong problem red cause go")
+)
+_FRAMING_WEIGHT = 0.3
 _ENDING = re.compile(r"(?:s|ed|ing|ings|ures?|ion|ked)?+(?![a-z_]|[-./][a-z])")
 _NONE_AFTER = re.compile(r"""[a-z]*+"?\s?[:=]\s?(?:0(?![.\d]*[1-9x])|null|none|false|""|\[\]|\{\})""")
 _NONE_BEFORE = re.compile(r"(?:\b(?:0|no|without|zero) |[-_/]|\bon)$")
@@ -30,6 +35,11 @@ _PASS_REACH_CHARS = 200
 
 def asks_about_failure(query: Query) -> bool:
     return _ASKS.search(query.text) is not None
+
+
+def without_framing(query: Query) -> Query:
+    """Weighs down what only frames a question: "why did the build fail" is no search for the word "build"."""
+    return query.reweighted(_FRAMING, _FRAMING_WEIGHT) if asks_about_failure(query) else query
 
 
 def failure_strength(text: str, starts: Ints) -> Floats:

@@ -33,7 +33,9 @@ _FIELD = re.compile(rf"({STRING}):({STRING}|[^,\[\]{{}}]*+)|({STRING}|[^,\[\]{{}
 _IDENTITY = re.compile(r'"(?:\w{0,30}(?:_id|Id|ID|_name|Name)|id|name|title|key|uuid|slug|path|sku)":')
 _HEADER_ROW = re.compile(r'\[(?:"[^\W\d][^"\\]{0,40}+"[,\]]){2,}+')
 _ESCAPES = re.compile(r"(?:\\(?:u[0-9a-fA-F]{4}|.))++")
-_WHOLE_CHARACTERS = re.compile(r"(?:[^\\]++|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u(?![dD][89abAB])....|\\[^u]|\\u....(?=[^\\]|\\[^u]))*+")
+_WHOLE_CHARACTERS = re.compile(
+    r"(?:[^\\]++|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u(?![dD][89abAB])....|\\[^u]|\\u....(?=[^\\]|\\[^u]))*+"
+)
 
 
 class JsonRecords(Document):
@@ -111,7 +113,9 @@ class JsonRecords(Document):
             members, grades = counts.unit[held], counts.best[held]
             lenders = lends_to[members[grades > _INHERITED_SHARE]]
             lenders = lenders[lenders >= 0]
-            inside = np.bincount(first[lenders], minlength=size + 1) - np.bincount(stop[lenders], minlength=size + 1)
+            inside = np.bincount(first[lenders], minlength=size + 1) - np.bincount(
+                stop[lenders], minlength=size + 1
+            )
             share = (inside[:-1].cumsum() > 0) * _INHERITED_SHARE
             share[members] = np.maximum(share[members], grades)
             # What a large record lends is as rare as the records that lend it, unless it reaches most of the text.
@@ -119,7 +123,9 @@ class JsonRecords(Document):
             holders = reach if reach > size / 2 else max(round(grades.sum()), 1)
             scores += share * counts.weights[term] * idf(holders, size)
         # Of equal matches the shorter is the more exact, and a record's fields come before its nested bulk.
-        scores *= np.where(self._is_field, _FIELD_BONUS, 1.0) / (tree.ends - tree.starts + 50.0) ** _LENGTH_PENALTY
+        scores *= (
+            np.where(self._is_field, _FIELD_BONUS, 1.0) / (tree.ends - tree.starts + 50.0) ** _LENGTH_PENALTY
+        )
         return as_priority(scores * self._is_leaf)
 
     def _shape(self) -> tuple[Floats, Floats, Floats]:
@@ -159,7 +165,11 @@ class JsonRecords(Document):
             members = self._tree.members(container)
             if self._is_record[container]:
                 fields = [self._span(field) for field in members[self._is_field[members]]]
-                names = [(start, end) for start, end in fields if end - start <= _MAX_IDENTITY_CHARS and _IDENTITY.match(self.text, start)]
+                names = [
+                    (start, end)
+                    for start, end in fields
+                    if end - start <= _MAX_IDENTITY_CHARS and _IDENTITY.match(self.text, start)
+                ]
                 context += names[:_MAX_IDENTITY_FIELDS]
             elif _HEADER_ROW.fullmatch(self.text, *(header := self._span(members[0]))):
                 context.append(header)

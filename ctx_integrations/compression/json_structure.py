@@ -17,7 +17,9 @@ _BETWEEN_VALUES = re.compile(r"[ \t\r\n]*+")
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 _OTHER, _SPACE, _PUNCTUATION = range(3)
-_CLASSES = bytes(_SPACE if byte in b" \t\r\n" else _PUNCTUATION if byte in b"[]{}," else _OTHER for byte in range(256))
+_CLASSES = bytes(
+    _SPACE if byte in b" \t\r\n" else _PUNCTUATION if byte in b"[]{}," else _OTHER for byte in range(256)
+)
 # Checks the syntax and throws the values away.
 _DECODER = json.JSONDecoder(parse_float=len, parse_int=len, object_pairs_hook=len, strict=True)
 

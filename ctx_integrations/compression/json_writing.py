@@ -48,7 +48,9 @@ def _container(minified: Minified, tree: Tree, container: int, kept: _Kept) -> s
         if isinstance(inside, dict):
             parts.append(text[start:end] + _container(minified, tree, int(tree.child[member]), inside))
         else:
-            parts.append(text[start:end] if inside == [(start, end)] else _cut_string(text, start, end, inside))
+            parts.append(
+                text[start:end] if inside == [(start, end)] else _cut_string(text, start, end, inside)
+            )
     if size > done:
         gaps.append((len(parts), size - done))
     if is_object:

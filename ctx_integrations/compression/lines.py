@@ -1,6 +1,7 @@
 """Line-shaped text: what logs, diffs, code and tables share. Gaps are marked with their line numbers."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -12,7 +13,9 @@ from ..lexical.scanning import blocks
 from .document import Budget, Document, Span, merge
 
 _NEWLINE = re.compile("\n")
-_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z])")
+_ESCAPE_SEQUENCE = re.compile(
+    r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z])"
+)
 # Blank lines between two kept lines cost less than the marker that would stand for them.
 _MAX_BRIDGED_CHARS = 24
 
@@ -32,6 +35,11 @@ def line_starts(text: str) -> Ints:
     return np.concatenate(starts)
 
 
+def with_line_feeds(text: str) -> str:
+    """With no line feed at all, carriage returns are the line ends and not redraws."""
+    return text if "\n" in text else text.replace("\r", "\n")
+
+
 def as_displayed(text: str) -> str:
     """What a terminal would show: no colour codes, and of a redrawn line its last state. Line numbers stay."""
     text = text.removeprefix("\ufeff")
@@ -49,6 +57,10 @@ def _displayed_block(block: str) -> str:
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in block.split("\n"))
 
 
+def indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 def gap_marker(first: int, last: int, note: str = "") -> str:
     """The mark for lines `first` to `last`, counted from 1."""
     lines = f"line {first}" if first == last else f"lines {first}-{last}"
@@ -59,8 +71,7 @@ class Lines(Document):
     def __init__(self, source: str, query: Query, budget: Budget) -> None:
         self.query = query
         self.budget = budget
-        # With no line feed at all, carriage returns are the line ends and not redraws.
-        self._source = source if "\n" in source else source.replace("\r", "\n")
+        self._source = with_line_feeds(source)
         self.text = as_displayed(self._source)
         edges = line_starts(self.text)
         self.starts, self.ends = edges[:-1], edges[1:] - 1
@@ -74,7 +85,7 @@ class Lines(Document):
         return int(self.starts[first]), int(self.ends[first if last is None else last])
 
     def notes(self, runs: list[tuple[int, int]]) -> dict[int, str]:
-        """What to say after the last line of a kept run, by that line."""
+        """What to say after a kept line, by its number."""
         return {}
 
     def render(self, spans: list[Span]) -> str:
@@ -82,11 +93,15 @@ class Lines(Document):
         runs = self._line_runs(spans)
         notes = self.notes(runs)
         output: list[str] = []
+        noted = sorted(notes)
         done = -1
         for (start, end), (first, last) in zip(spans, runs, strict=True):
             if first > done + 1:
                 output.append(gap_marker(done + 2, first, notes.get(done, "")))
-            text = self.text[start:end] + ("…" if end < self.ends[last] else "")
+            text = self._with_notes(
+                start, end, noted[bisect_left(noted, first) : bisect_left(noted, last)], notes
+            )
+            text += "…" if end < self.ends[last] else ""
             if first == done:
                 output[-1] += text
             else:
@@ -94,7 +109,16 @@ class Lines(Document):
             done = last
         if done + 1 < self.count:
             output.append(gap_marker(done + 2, self.count, notes.get(done, "")))
+        elif done in notes:
+            output.append(f"[… {notes[done]}]")
         return "\n".join(output)
+
+    def _with_notes(self, start: int, end: int, lines: list[int], notes: dict[int, str]) -> str:
+        parts = []
+        for line in lines:
+            parts += self.text[start : self.ends[line]], f"\n[… {notes[line]}]"
+            start = int(self.ends[line])
+        return "".join(parts) + self.text[start:end]
 
     def _bridged(self, spans: list[Span]) -> list[Span]:
         bridged: list[Span] = []
@@ -103,7 +127,11 @@ class Lines(Document):
             if start - done <= _MAX_BRIDGED_CHARS and not self.text[done:start].strip():
                 start = bridged.pop()[0] if bridged else 0
             bridged.append((start, min(end, int(self.ends[-1]))))
-        if bridged and len(self.text) - (end := bridged[-1][1]) <= _MAX_BRIDGED_CHARS and not self.text[end:].strip():
+        if (
+            bridged
+            and len(self.text) - (end := bridged[-1][1]) <= _MAX_BRIDGED_CHARS
+            and not self.text[end:].strip()
+        ):
             bridged[-1] = bridged[-1][0], int(self.ends[-1])
         return bridged
 

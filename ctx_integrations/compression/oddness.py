@@ -25,7 +25,11 @@ def oddness(rows: Iterable[Mapping[object, str]], count: int) -> Floats:
         rare = max(_RARE_SHARE * count, 1)
         has_usual_fields = any(len(cells) > count / 2 for cells in columns.values())
         for cells in columns.values():
-            for group in [[number for number, _ in cells]] * has_usual_fields if len(cells) <= rare else _odd(cells, rare):
+            for group in (
+                [[number for number, _ in cells]] * has_usual_fields
+                if len(cells) <= rare
+                else _odd(cells, rare)
+            ):
                 result[group] = np.maximum(result[group], 1 / np.sqrt(1 + np.arange(len(group))))
     return result
 

@@ -26,7 +26,8 @@ _BOTH_BONUS = 0.15
 def as_priority(scores: Floats) -> Floats:
     """Scores in 0..1. The best gets 1 only where the query really chooses, and less where most units match."""
     telling = math.log(2 + len(scores) / _TELLING_HOLDERS) * 0.8
-    return scores / max(float(scores.max(initial=0.0)), telling)
+    best = float(scores.max(initial=0.0))
+    return scores / max(best, math.sqrt(best * telling)) if best else scores
 
 
 def either(first: Floats, second: Floats) -> Floats:

@@ -111,7 +111,9 @@ class _Selection:
                 self._add(part)
                 self.verified, self.used = len(self.taken), size
                 return True
-            chars -= max(chars * (size - self.budget.tokens) * attempt // max(tokens, size - self.used), attempt)
+            chars -= max(
+                chars * (size - self.budget.tokens) * attempt // max(tokens, size - self.used), attempt
+            )
         return False
 
     def _add(self, offer: Offer) -> None:
@@ -132,7 +134,9 @@ class _Selection:
             count = (self.verified + too_many) // 2
         if self.verified < len(self.taken):
             del self.taken[self.verified :]
-            self.held = {(offer.document, span) for offer in self.taken for span in (offer.unit, *offer.context)}
+            self.held = {
+                (offer.document, span) for offer in self.taken for span in (offer.unit, *offer.context)
+            }
 
     def _cost(self, document: Document, spans: list[Span]) -> int:
         if sum(end - start for start, end in spans) > MAX_CHARS_PER_TOKEN * self.budget.tokens:

@@ -14,7 +14,9 @@ nr bzw ggf vgl evtl inkl sog sra av mme г гг ул им св тыс млн м�
 """
 _ABBREVIATION = frozenset(_ABBREVIATIONS.split())
 _CLOSERS = "\"'”’»)\\]」』）*_"
-_END = re.compile(rf"[.!?؟।॥։።။。！？](?:(?<=[。！？])[{_CLOSERS}。！？]*+\s*+|[{_CLOSERS}]*+(?:\[\d{{1,3}}\])*+\s++)")
+_END = re.compile(
+    rf"[.!?؟।॥։።။。！？](?:(?<=[。！？])[{_CLOSERS}。！？]*+\s*+|[{_CLOSERS}]*+(?:\[\d{{1,3}}\])*+\s++)"
+)
 # Thai and its neighbours end a sentence with a space, as they do a clause.
 _UNPUNCTUATED_END = re.compile(r" ++(?<=[\u0e00-\u0eff\u1780-\u17ff] )(?=[\u0e00-\u0eff\u1780-\u17ff])")
 _UNPUNCTUATED = re.compile(r"[\u0e00-\u0eff\u1780-\u17ff]")
@@ -24,7 +26,9 @@ _HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
 _UNDERLINE = re.compile(r"(?:={3,}|-{3,})\s*$")
 _FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
 _ITEM = re.compile(r"\s*+(?:[-*+•]|\d{1,3}[.)])\s")
-_SPEAKER = re.compile(r"(?:\[[^\]\n]{1,30}\] )?\**[^\W\d][\w.'\-]{0,20}(?: [\w.'\-]{1,20}){0,2}\**[:：]\**(?=\s|[^\x00-\x7f])")
+_SPEAKER = re.compile(
+    r"(?:\[[^\]\n]{1,30}\] )?\**[^\W\d][\w.'\-]{0,20}(?: [\w.'\-]{1,20}){0,2}\**[:：]\**(?=\s|[^\x00-\x7f])"
+)
 TABLE_RULE = re.compile(r"\s*+\|?+(?:\s*+:?+-++:?+\s*+\|)++(?:\s*+:?+-++:?+)?+\s*+$")
 # A line shorter than this was ended by its writer, not by wrapping.
 _MIN_WRAPPED_CHARS = 45
@@ -134,7 +138,11 @@ class _Splitter:
         while stop < len(self.lines) and self._continues(stop):
             stop += 1
         start, end = self._span(first, stop)
-        if self.open and (current := self.result[-1]).units and start - current.units[0][0][0] > _PARAGRAPH_CHARS:
+        if (
+            self.open
+            and (current := self.result[-1]).units
+            and start - current.units[0][0][0] > _PARAGRAPH_CHARS
+        ):
             self.result.append(Paragraph(current.headings, []))
         if _ITEM.match(self.lines[first]):
             self.open = self.open or bool(self.lead_in)
@@ -151,7 +159,13 @@ class _Splitter:
 
     def _continues(self, number: int) -> bool:
         line, before = self.lines[number], self.lines[number - 1]
-        if not line.strip() or _ITEM.match(line) or _HEADING.match(line) or _FENCE.match(line) or line[0] == "|":
+        if (
+            not line.strip()
+            or _ITEM.match(line)
+            or _HEADING.match(line)
+            or _FENCE.match(line)
+            or line[0] == "|"
+        ):
             return False
         if _SPEAKER.match(line) and (not line[0].islower() or _SPEAKER.match(before)):
             return False
@@ -187,7 +201,11 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
         return False
     if word[-2:-1] == "." and word[-1].isalpha():  # U.S. and e.g.
         return False
-    if word.isdigit() and len(word) <= 2 and (len(words) == 1 or words[-2] in ("am", "im", "des", "dem", "vom")):
+    if (
+        word.isdigit()
+        and len(word) <= 2
+        and (len(words) == 1 or words[-2] in ("am", "im", "des", "dem", "vom"))
+    ):
         return False  # a list number or an ordinal
     return not text[stop.end()].islower() or (len(word) > 4 and word.islower() and word[-1] != ".")
 

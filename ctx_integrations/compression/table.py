@@ -56,10 +56,16 @@ def _delimited(lines: list[str], delimiter: str) -> tuple[int, Layout] | None:
     width = Counter(len(cells) for _, _, cells in rows).most_common(1)[0][0]
     for position, (first, last, cells) in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
         # A spreadsheet pads a title with empty cells.
-        if len(cells) == width > 1 and sum(map(bool, cells)) > max(width / 2, 1) - (width == 2 and position == 0 and not cells[0]):
+        if len(cells) == width > 1 and sum(map(bool, cells)) > max(width / 2, 1) - (
+            width == 2 and position == 0 and not cells[0]
+        ):
             body = rows[position + 1 : -1]
             regular = sum(len(row[2]) == width for row in body) >= _MIN_REGULAR_SHARE * len(body)
-            return (width, Layout(delimiter, (first, last), quoted=True)) if body and regular and _are_names(cells) else None
+            return (
+                (width, Layout(delimiter, (first, last), quoted=True))
+                if body and regular and _are_names(cells)
+                else None
+            )
     return None
 
 
@@ -100,7 +106,9 @@ class Table(Lines):
         hits = scan(self.query, self.text)
         counts = hits.where(hits.offset >= self.starts[firsts[0]]).per_unit(self.starts[firsts])
         priority = row_priority(as_priority(counts.coverage()), self.query, self._shape)
-        titles = [Offer(self, FILLER_BELOW, self.span(line), (header,)) for line in range(self._layout.header[0])]
+        titles = [
+            Offer(self, FILLER_BELOW, self.span(line), (header,)) for line in range(self._layout.header[0])
+        ]
         for row in best_first(priority * (self.ends[lasts] > self.starts[firsts])):
             yield Offer(self, priority[row], self.span(firsts[row], lasts[row]), (header,))
             yield from titles
@@ -111,11 +119,15 @@ class Table(Lines):
         first = self._layout.header[1] + 1
         if not (self._layout.quoted and '"' in self.text):
             return np.arange(first, self.count)
-        return np.array([first + line for line, _, _ in _records(self._body(), self._layout.delimiter)], np.int64)
+        return np.array(
+            [first + line for line, _, _ in _records(self._body(), self._layout.delimiter)], np.int64
+        )
 
     def _body(self) -> Iterator[str]:
         first = self._layout.header[1] + 1
-        return (self.text[start:end] for start, end in zip(self.starts[first:], self.ends[first:], strict=True))
+        return (
+            self.text[start:end] for start, end in zip(self.starts[first:], self.ends[first:], strict=True)
+        )
 
     def _shape(self) -> tuple[Floats, Floats, Floats]:
         starts = self.starts[self._first_lines]

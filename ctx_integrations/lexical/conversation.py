@@ -10,8 +10,12 @@ MAX_QUESTION_CHARS = 2000
 _BORROWED_TURNS = 2
 _USER_ROLES = ("user", "human")
 
-_FOLLOW_UP_OPENING = re.compile(r"\W{0,3}(?:and|also|what about|how about|same for|what else)\b", re.IGNORECASE)
-_REFERS_BACK = re.compile(r"\b(?:it|its|that|those|these|them|they|one|ones|other|same|again|more)\b", re.IGNORECASE)
+_FOLLOW_UP_OPENING = re.compile(
+    r"\W{0,3}(?:and|also|what about|how about|same for|what else)\b", re.IGNORECASE
+)
+_REFERS_BACK = re.compile(
+    r"\b(?:it|its|that|those|these|them|they|one|ones|other|same|again|more)\b", re.IGNORECASE
+)
 _MAX_FOLLOW_UP_TERMS = 4
 _MAX_REFERRING_TERMS = 2
 _FILLER = frozenset(search_terms("ok okay yes thanks thank sure go continue one else tell try"))
@@ -42,7 +46,9 @@ def query_from(messages: Iterable[Mapping[str, Any]]) -> str:
 def _questions_newest_first(messages: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     for message in reversed(list(messages)):
         if not isinstance(message, Mapping):
-            raise TypeError(f"messages must be mappings with 'role' and 'content', not {type(message).__name__}")
+            raise TypeError(
+                f"messages must be mappings with 'role' and 'content', not {type(message).__name__}"
+            )
         if message.get("role") in _USER_ROLES and (question := _typed_part(_text_of(message.get("content")))):
             yield question
 

@@ -8,7 +8,18 @@ _OPTIONAL = re.compile(
     r"[\u0300-\u036f](?<![\u0400-\u04ff].)[\u0300-\u036f]*"
     r"|[\u00ad\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0655\u0670\u200c-\u200f\ufe00-\ufe0f\ufeff]+"
 )
-_SPELLINGS = {"ß": "ss", "ẞ": "SS", "ς": "σ", "ı": "i", "ё": "е", "Ё": "Е", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L"}
+_SPELLINGS = {
+    "ß": "ss",
+    "ẞ": "SS",
+    "ς": "σ",
+    "ı": "i",
+    "ё": "е",
+    "Ё": "Е",
+    "ø": "o",
+    "Ø": "O",
+    "ł": "l",
+    "Ł": "L",
+}
 _RESPELLED = re.compile(f"[{''.join(_SPELLINGS)}]")
 # Normalising sorts each run of combining marks in quadratic time; no language stacks this many.
 _MARK_PILE = re.compile(r"([^\w\s!-~]{32})[^\w\s!-~]+")

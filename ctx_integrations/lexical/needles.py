@@ -4,8 +4,9 @@ A needle finds candidates at the speed of `str.find`; each distinct candidate wo
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate, repeat
 from os.path import commonprefix
@@ -25,12 +26,16 @@ _KIN_CHARS = 5
 _KIN_GRADE = 0.6
 _RESPELLED_GRADE = 0.8
 _INSIDE_NUMBER_GRADE = 0.4
+# "node7" is a node, but "node" alone is the better match.
+_NUMBERED_GRADE = 0.8
 # A word this long is often a compound, whose last member is searched for too.
 _COMPOUND_WORD_CHARS = 11
 _MIN_NUMBER_PART_CHARS = 3
 _MIN_ARABIC_ROOT_CHARS = 3
 
-_LETTERS = re.compile(r"(?s).[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u2000-\ud7ff\ufe30-\uffff]{0,48}")
+_LETTERS = re.compile(
+    r"(?s).[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u2000-\ud7ff\ufe30-\uffff]{0,48}\d?"
+)
 _HUMP = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^A-Z]+")
 _SEGMENTS = re.compile(r"\d+|[^\d_./\-]+")
 _NUMBER_GOES_ON = re.compile(r"[._:\-]\d")
@@ -93,6 +98,21 @@ class Query:
             if first in number and second in number
         ][:MAX_TERMS]
 
+    def reweighted(self, keys: Container[str], factor: float) -> "Query":
+        result = copy(self)
+        result.terms = [
+            replace(term, weight=term.weight * factor) if term.key in keys else term for term in self.terms
+        ]
+        return result
+
+    def extended(self, words: str, weight: float) -> "Query":
+        known = {term.key for term in self.terms}
+        result = copy(self)
+        result.terms = self.terms + [
+            replace(term, weight=weight) for term in Query(words).terms if term.key not in known
+        ]
+        return result
+
 
 def _is_label(letter: str, query: str) -> bool:
     """Whether a lone letter names something, as in "plan A" or "vitamin D"."""
@@ -137,13 +157,15 @@ def _root(word: str, key: str) -> str:
 @lru_cache(1 << 15)
 def _grade(word: str, key: str, found: str) -> float:
     """How well `found`, the letters from a needle on with the character before them, stands for `word`."""
+    if found[-1].isdigit() and len(found) > 1:
+        return _NUMBERED_GRADE * _grade(word, key, found[:-1])
     before, letters = found[0], found[1:]
     if not letters:
         return float(not before.isalpha())
     lowered = lower(letters)
     if _is_arabic(word):
         return 1.0 if stem(lowered) == key or lowered == word else _KIN_GRADE
-    starts_word = _LETTERS.match(f" {before}")[0] == " "  # type: ignore[index]
+    starts_word = before.isdigit() or _LETTERS.match(f" {before}")[0] == " "  # type: ignore[index]
     starts_hump = letters[0].isupper() and (before.islower() or letters[1:2].islower())
     if (starts_word or starts_hump) and key in (stem(lowered), stem(lower(_HUMP.findall(letters)[0]))):
         return 1.0
@@ -164,7 +186,9 @@ def _identifier_pattern(identifier: str) -> re.Pattern[str]:
     for before, segment in zip(segments, rest, strict=False):
         joiner = r"[_./\-]{1,2}" if before.isdigit() and segment.isdigit() else r"[_./\- ]{0,2}"
         pattern += joiner + re.escape(segment)
-    return re.compile(rf"{pattern}(?!{same_kind[-1]})" if segments[-1].isdigit() else rf"{pattern}s?(?![a-z])")
+    return re.compile(
+        rf"{pattern}(?!{same_kind[-1]})" if segments[-1].isdigit() else rf"{pattern}s?(?![a-z])"
+    )
 
 
 def _find_identifier(identifier: str, lowered: str) -> tuple[list[int], list[float]]:

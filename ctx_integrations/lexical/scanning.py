@@ -17,6 +17,7 @@ from .rewriting import Floats, Ints, Rewritten
 _BLOCK_CHARS = 1 << 19
 _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f][^\x00-\x7f。！？]*")
 _BLOCK_END = re.compile(r'[\s"]')
+# A phrase that ends in a number counts in full: "task 5" and "stage 5" are different things.
 _PHRASE_WEIGHT = 0.5
 # Room for an ending and the white space or punctuation between the two words of a phrase.
 _PHRASE_SLACK_CHARS = 5
@@ -75,7 +76,9 @@ class Counts:
     def by_term(self) -> Iterator[tuple[int, slice]]:
         """Each term that occurs, with its entries."""
         edges = self.term.searchsorted(np.arange(len(self.weights) + 1)).tolist()
-        return ((term, slice(start, stop)) for term, (start, stop) in enumerate(pairwise(edges)) if stop > start)
+        return (
+            (term, slice(start, stop)) for term, (start, stop) in enumerate(pairwise(edges)) if stop > start
+        )
 
     def total(self, values: Floats, rarity: Floats | None = None) -> Floats:
         weighted = values * (self.rarity if rarity is None else rarity)[self.term]
@@ -92,7 +95,13 @@ class Counts:
 
 def scan(query: Query, text: str) -> Hits:
     parts = [_scan_block(query, start, block) for start, block in blocks(text) if query.terms]
-    weights = np.array([term.weight for term in query.terms] + [_PHRASE_WEIGHT] * len(query.pairs))
+    of_words = [term.weight for term in query.terms]
+    of_phrases = [
+        max(of_words[first], of_words[second])
+        * (1.0 if query.terms[second].text[0].isdigit() else _PHRASE_WEIGHT)
+        for first, second, _ in query.pairs
+    ]
+    weights = np.array(of_words + of_phrases)
     if not parts:
         return Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), weights)
     term, offset, grade = (np.concatenate(column) for column in zip(*parts, strict=True))

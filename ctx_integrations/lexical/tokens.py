@@ -85,7 +85,9 @@ _MEMBERS = {
 }
 _KINDS = list(_MEMBERS)
 _KIND_OF_BYTE = bytes(
-    next((number for number, members in enumerate(_MEMBERS.values()) if chr(byte) in members), len(_KINDS) - 1)
+    next(
+        (number for number, members in enumerate(_MEMBERS.values()) if chr(byte) in members), len(_KINDS) - 1
+    )
     for byte in range(256)
 )
 _CONSONANTS = ("consonant", "rare")
@@ -134,7 +136,9 @@ def _letter_events(earlier: str, last: str, this: str) -> list[str]:
     return events
 
 
-_TRIPLE_COSTS = np.array([sum(map(_COSTS.__getitem__, _events(*kinds))) for kinds in product(_KINDS, repeat=3)])
+_TRIPLE_COSTS = np.array(
+    [sum(map(_COSTS.__getitem__, _events(*kinds))) for kinds in product(_KINDS, repeat=3)]
+)
 _STEPS = np.arange(0, 0x110000, 1 << _SCRIPT_STEP_BITS)
 _STEP_COSTS = np.array([0, *_SCRIPT_COSTS.values()])[np.searchsorted(list(_SCRIPT_COSTS), _STEPS, "right")]
 

@@ -1,0 +1,114 @@
+"""Which lines of a log belong together: a trace with its error, a line with what it stands under."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from .lines import Lines, indent
+
+_MAX_TRACE_LINES = 200
+_MAX_DETAIL_LINES = 5
+_MAX_SIBLING_LINES = 6
+_MAX_LOOK_BACK = 200
+_OPENING_LINES = 20
+_READ_CHARS = 300
+
+# What a CI runner or a container puts before every line of the program's own output.
+_RUNNER_PREFIX = re.compile(
+    r"(?:[^\t]{0,80}+\t){0,2}\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}+Z\]? |[\w.\-]{1,40}+ ++\| "
+)
+_TRACE_LINE = re.compile(
+    r"\s++\S|Caused by|E {2}|> |goroutine \d|stack backtrace|[\w.$]++(?<=Error):|[\w.$]++(?<=Exception)(?::|$)"
+)
+_PYTHON_TRACE = "Traceback (most"
+_SECTION = re.compile(r"\[[\w .\-\"/:]+\]$|==> .* <==$")
+_NUMBERED_MATCH = re.compile(r"\d++[:-]")
+_FILE_HEADING = re.compile(r"(?=.*[./])[\w./\\\-]++$")
+
+
+class Events:
+    def __init__(self, log: Lines) -> None:
+        self._log = log
+        self._bodies: dict[int, str] = {}
+
+    def companions(self, number: int, is_detail: Callable[[int], bool] | None) -> list[int]:
+        """The lines that go with this one, the most telling first. `is_detail` is given for a failure."""
+        body, count = self._body(number), self._log.count
+        depth = indent(body)
+        if _PYTHON_TRACE in self._body(min(number + 1, count - 1)) and number + 1 < count:
+            return [number + 1, *self.companions(number + 1, None)] if _PYTHON_TRACE not in body else []
+        if _PYTHON_TRACE in body:
+            # Python writes the error after its trace, and the frame nearest to it last.
+            frames = self._run(range(number + 1, count), _is_indented)
+            return [*range(number + len(frames) + 1, count)[:1], *reversed(frames)]
+        above = self._run(range(number - 1, -1, -1), _is_indented) if depth or is_detail else []
+        opening = number - len(above) - 1
+        if opening >= 0 and _PYTHON_TRACE in self._body(opening):
+            return [opening, *self.companions(opening, None)]
+        below = self._run(
+            range(number + 1, count),
+            lambda line: bool(_TRACE_LINE.match(line)) and (not depth or indent(line) > depth),
+        )
+        if below:
+            return below
+        if is_detail:
+            return self._details(number, is_detail)
+        return self._siblings(number, depth) if depth else []
+
+    def headers(self, number: int) -> list[int]:
+        """The lines that say what this one belongs to: less indented ones, a section, a file's name."""
+        body = self._body(number)
+        depth = indent(body)
+        heading = _FILE_HEADING if _NUMBERED_MATCH.match(body) else _SECTION if "=" in body else None
+        heading = heading if heading and self._has_headings else None
+        headers = []
+        for above in range(number - 1, max(number - _MAX_LOOK_BACK, -1), -1):
+            if not depth and not heading:
+                break
+            line = self._body(above)
+            if heading and heading.match(line):
+                return [*headers, above]
+            if line.strip() and indent(line) < depth:
+                depth = indent(line)
+                headers.append(above)
+        return headers
+
+    def _details(self, number: int, is_detail: Callable[[int], bool]) -> list[int]:
+        details = []
+        for below in range(number + 1, min(number + 1 + _MAX_DETAIL_LINES, self._log.count)):
+            if self._body(below).strip():
+                if not is_detail(below):
+                    break
+                details.append(below)
+        return details
+
+    def _siblings(self, number: int, depth: int) -> list[int]:
+        """The other fields of an indented record, nearest first."""
+        reach = range(number + 1, self._log.count), range(number - 1, -1, -1)
+        sides = (self._run(side[:_MAX_SIBLING_LINES], lambda line: indent(line) >= depth) for side in reach)
+        return sorted((other for side in sides for other in side), key=lambda other: abs(other - number))
+
+    def _run(self, numbers: range, belongs: Callable[[str], bool]) -> list[int]:
+        run = []
+        for number in numbers[:_MAX_TRACE_LINES]:
+            if not belongs(self._body(number)):
+                break
+            run.append(number)
+        return run
+
+    def _body(self, number: int) -> str:
+        if number not in self._bodies:
+            start, end = self._log.span(number)
+            line = self._log.text[start : min(end, start + _READ_CHARS)]
+            prefix = _RUNNER_PREFIX.match(line)
+            self._bodies[number] = line[prefix.end() :] if prefix else line
+        return self._bodies[number]
+
+    @cached_property
+    def _has_headings(self) -> bool:
+        opening = map(self._body, range(min(self._log.count, _OPENING_LINES)))
+        return any(_SECTION.match(line) or _FILE_HEADING.match(line) for line in opening)
+
+
+def _is_indented(line: str) -> bool:
+    return line[:1].isspace()
