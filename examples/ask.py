@@ -8,6 +8,7 @@ needs langchain-openai and llama-index-llms-openai-like, and reads a key from OP
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -147,6 +148,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_arguments()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can show "…".
     files = read_files(args.paths)
     print(f"Read {len(files):,} file(s), {sum(map(estimate_tokens, files.values())):,} tokens.")
     for name in [args.framework] if args.framework else FRAMEWORKS:
