@@ -23,7 +23,8 @@ _NEXT_CHARACTER = regex.compile(r"(?:[_./\- ]{0,2}+[\p{L}\p{N}]\p{M}*+)?")
 
 def marked(text: str, query: Query) -> tuple[str, int]:
     """The text as markup, and the number of marks in it. No mark holds a line end."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     matches = list(_matches(text, query))
     for start, end in matches:
         parts += escape(text[done:start]), "<mark>", escape(text[start:end]), "</mark>"

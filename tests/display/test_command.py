@@ -1,0 +1,150 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ctx_integrations import cli, compress, estimate_tokens
+from ctx_integrations.display.markup import page
+
+from .samples import FAILURE, LOG, QUESTION, log_lines
+
+COMMAND = [sys.executable, "-m", "ctx_integrations"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfdbinary):
+    """Run the command in this process, in a folder that holds shop.log."""
+    monkeypatch.chdir(tmp_path)
+    Path("shop.log").write_bytes(LOG.encode())
+
+    def run(*arguments):
+        try:
+            status = cli.main(arguments)
+        except SystemExit as stop:
+            status = stop.code
+        return status, *(stream.decode() for stream in capfdbinary.readouterr())
+
+    return run
+
+
+def test_kept_text_goes_out_and_one_line_of_savings_to_the_side(run):
+    result = compress(LOG, QUESTION, budget=300)
+    status, out, err = run(QUESTION, "shop.log", "--budget", "300")
+    assert (status, out) == (0, result.text)
+    assert err == f"{result.tokens_before:,} -> {result.tokens_after} tokens, 99% cut (read as log)\n"
+
+
+def test_options_may_stand_between_the_question_and_the_files(run):
+    assert run(QUESTION, "-b", "300", "shop.log") == run(QUESTION, "shop.log", "--budget", "300")
+
+
+def test_piped_text_that_fits_comes_back_byte_for_byte_in_any_locale():
+    text = "\ufeff退款 café\r\nno line end".encode()
+    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONIOENCODING": "ascii", "PYTHONUTF8": "0"}
+    done = subprocess.run([*COMMAND, "refund"], input=text, capture_output=True, env=ascii_only)
+    assert (done.returncode, done.stdout) == (0, text)
+    assert b"nothing cut" in done.stderr and done.stderr.count(b"\n") == 1
+
+
+def test_savings_start_their_own_line_where_both_streams_meet():
+    done = subprocess.run(
+        [*COMMAND, "kiln", "-"], input=b"kiln", stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    assert done.stdout.splitlines()[0] == b"kiln"
+
+
+def test_a_reader_that_leaves_early_is_no_error():
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "kiln"], **pipes) as process:
+        process.stdout.close()
+        assert process.communicate(b"kiln")[1] == b""
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("others", [[], ["notes.txt"]])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_spans_are_offsets_into_the_file(run, line_end, others):
+    text = line_end.join(["démarrage 退", *log_lines()]) + line_end
+    Path("shop.log").write_bytes(text.encode())
+    Path("notes.txt").write_text("Glaze is mixed by weight.")
+    report = json.loads(run(QUESTION, "shop.log", *others, "--budget", "300", "--json")[1])
+    kept = [text[start:end] for start, end in report["files"][0]["spans"]]
+    assert any(line_end.join(FAILURE) in piece for piece in kept)
+    assert {line for piece in kept for line in piece.splitlines()} <= {*report["text"].split("\n")} & {
+        *text.splitlines()
+    }
+    assert report["tokens_after"] == estimate_tokens(report["text"]) <= report["budget"] == 300
+    assert others or (report["kind"], report["spans"]) == ("log", report["files"][0]["spans"])
+
+
+@pytest.mark.parametrize("budget", [0, 10, 60, 300])
+def test_several_files_share_the_budget_with_their_names(run, budget):
+    Path("policy.md").write_text("Glaze is mixed by weight. " * 50 + "A failed payment is retried twice.")
+    Path("empty").touch()
+    status, out, err = run(QUESTION, "shop.log", "empty", "policy.md", "shop.log", "--budget", str(budget))
+    assert status == 0 and estimate_tokens(out) <= budget
+    assert f"kept from {out.count('==> ')} of 3 files" in err
+    if budget == 300:
+        log, policy = out.split("\n\n==> policy.md <==\n")
+        assert log.startswith("==> shop.log <==\n") and FAILURE[1] in log and "retried twice" in policy
+
+
+def test_the_page_is_the_notebooks_drawing(run):
+    for _ in range(2):
+        status, out, _ = run(QUESTION, "shop.log", "--budget", "300", "--html", "cut.html")
+    result = compress(LOG, QUESTION, budget=300)
+    assert (status, out) == (0, result.text)
+    assert Path("cut.html").read_text(encoding="utf-8") == page(result._repr_html_(), QUESTION)
+
+
+def test_another_encoding_is_read_when_named(run):
+    Path("old.txt").write_bytes("café".encode("utf-16"))
+    assert run("cafe", "old.txt", "--encoding", "utf-16")[:2] == (0, "café")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["shop.log", "gone.log"], "gone.log: No such file"),
+        (["two\nlines"], r"'two\nlines': No such file"),
+        (["folder"], "folder: "),
+        (["latin.txt"], "latin.txt: not utf-8 text"),
+        (["shop.log", "--encoding", "rot13"], "no text encoding is called 'rot13'"),
+        (["shop.log", "--kind", "json"], "shop.log: kind is 'json'"),
+        (["shop.log", "--html", "gone/cut.html"], "cut.html: No such file"),
+    ],
+)
+def test_a_bad_file_gets_one_line_that_names_it(run, arguments, message):
+    Path("folder").mkdir()
+    Path("latin.txt").write_bytes("café au lait".encode("latin-1"))
+    status, out, err = run(QUESTION, *arguments)
+    assert (status, out) == (1, "")
+    assert message in err and err.count("\n") == 1
+
+
+def test_a_file_past_the_limit_is_refused(run, monkeypatch):
+    monkeypatch.setattr(cli, "MAX_TEXT_CHARS", 1000)
+    assert run(QUESTION, "shop.log") == (
+        1,
+        "",
+        "ctx-integrations: shop.log: past the limit of 1,000 characters\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["shop.log", "--budget", "-1"], "--budget must not be negative"),
+        (["shop.log", "page.html", "--kind", "log"], "--kind takes a single input"),
+        (["--html", "shop.log", "page.html"], "would overwrite shop.log"),
+        (["page.html", "--html", "./page.html"], "would overwrite page.html"),
+    ],
+)
+def test_bad_options_change_no_file(run, arguments, message):
+    Path("page.html").write_text("mine")
+    status, out, err = run(QUESTION, *arguments)
+    assert (status, out) == (2, "") and message in err
+    assert (Path("shop.log").read_text(), Path("page.html").read_text()) == (LOG, "mine")
