@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..passage import Passage
-from .formula import read_confidences, searched_text
+from .formula import Floats, read_confidences, searched_text
 from .postings import Ints, Postings
 from .times import read_times
 from .turns import TIME_TERMS, speaker_of
@@ -87,12 +87,13 @@ class Corpus:
         rows = self.alive.nonzero()[0]
         return rows[self.place[rows].argsort()]
 
-    def prepare(self, passages: Sequence[Passage]) -> Batch:
+    def prepare(self, passages: Sequence[Passage], *, seconds: Floats | None = None) -> Batch:
+        """`seconds` stands in for the passages' own times."""
         return self._batch(
             passages,
             # A copy, so that reusing one dictionary for the next user cannot move passages between users.
             [dict(p.metadata) if p.metadata else _NO_METADATA for p in passages],
-            read_times([p.updated_at for p in passages]),
+            read_times([p.updated_at for p in passages]) if seconds is None else seconds,
             read_confidences([p.confidence for p in passages]),
         )
 

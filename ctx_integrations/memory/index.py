@@ -78,7 +78,7 @@ class Index:
     ) -> list[Passage]:
         """At most `k` passages, best first, and none without evidence of relevance.
 
-        Each is a copy with its score, and `ctx_relevance`, `ctx_recency` and `ctx_confidence` in its metadata.
+        Each is a copy with its score, and the metadata `ctx_relevance`, `ctx_recency` and `ctx_confidence`.
         With a `filter`, the result is that of an index of only the passages whose metadata equals it.
         """
         check_query(query)

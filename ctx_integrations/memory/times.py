@@ -49,13 +49,13 @@ def read_now(now: Time | None) -> float:
     return seconds
 
 
-def read_times(values: Sequence[Time | None]) -> list[float]:
+def read_times(values: Sequence[Time | None], *, warn: bool = True) -> list[float]:
     """Epoch seconds, with NaN for absent and unreadable times. One warning names the unreadable ones."""
     seconds = [math.nan if value is None else epoch_seconds(value) for value in values]
     unreadable = [
         value for value, read in zip(values, seconds, strict=True) if value is not None and math.isnan(read)
     ]
-    if unreadable:
+    if unreadable and warn:
         logger.warning(
             "Unreadable time, taken as age 0: %s. Give a datetime, a date, an ISO string or an epoch time.",
             name_some(unreadable),
