@@ -6,17 +6,16 @@ In each step the user asks a question, and a scripted model behind a real client
 The tool takes only the file's name and the model reopens nothing, so all rests on the first cut.
 """
 
-import argparse
 import asyncio
 import json
 import random
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
-from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from langchain.agents import create_agent
@@ -25,6 +24,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.memory import ChatMemoryBuffer
 from llama_index.core.workflow import Context
+from rules import load_rules, parser_with_data
 
 from ctx_integrations.langchain.middleware import ToolOutputMiddleware
 from ctx_integrations.llamaindex.tools import compress_tools
@@ -41,7 +41,6 @@ MIN_VISIBLE_STEPS = 9
 # Large pages keep the read-back to a few dozen model calls.
 READ_BACK_BUDGET = 30_000
 
-Rules = Any  # The module of the scoring rules.
 Ask = Callable[[str], Awaitable[object]]
 Start = Callable[[ModelServer, Callable[[str], str]], Ask]
 
@@ -118,7 +117,7 @@ def reader_of(steps: Sequence[Step]) -> Callable[[str], str]:
     return read_file
 
 
-async def measure(start: Start, steps: Sequence[Step], rules: Rules) -> Figures:
+async def measure(start: Start, steps: Sequence[Step], rules: ModuleType) -> Figures:
     with ModelServer() as server:
         ask = start(server, reader_of(steps))
         for step in steps:
@@ -142,7 +141,7 @@ def input_tokens(request: Request, count: Callable[[str], int]) -> int:
     return sum(map(count, [json.dumps(request.body["tools"]), *parts]))
 
 
-def visible_steps(steps: Sequence[Step], seen: Sequence[str], rules: Rules) -> int:
+def visible_steps(steps: Sequence[Step], seen: Sequence[str], rules: ModuleType) -> int:
     """How many steps' results hold all the evidence that their question needs."""
 
     def holds_all(step: Step, text: str) -> bool:
@@ -192,14 +191,12 @@ def missed_floors(runs: dict[str, list[Figures]]) -> list[str]:
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of the evaluation sets")
+    parser = parser_with_data(__doc__)
     parser.add_argument(
         "--runs", type=int, default=5, choices=range(1, 101), metavar="N", help="draws of ten questions"
     )
     arguments = parser.parse_args()
-    sys.path.insert(0, str(arguments.data.resolve().parent))
-    rules: Rules = import_module("score")
+    rules = load_rules(arguments.data)
     # Each result is counted again in every later request and in every score.
     rules.count_tokens = cache(rules.count_tokens)
     sets = {name: rules.load(name, arguments.data) for name in STEPS}

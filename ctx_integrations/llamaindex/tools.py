@@ -41,8 +41,8 @@ def compress_tools(
         exclude: The names of tools whose results are never cut.
         archive_bytes: The most that a context's deflated originals take together. The oldest are dropped.
     """
-    settings = OutputSettings(
-        budget=budget, count_tokens=count_tokens, exclude=exclude, archive_bytes=archive_bytes
+    settings = OutputSettings.model_validate(
+        {"budget": budget, "count_tokens": count_tokens, "exclude": exclude, "archive_bytes": archive_bytes}
     )
     if not isinstance(tools, Iterable):
         raise TypeError(f"tools must be a list of tools, not {type(tools).__name__}")

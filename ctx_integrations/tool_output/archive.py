@@ -8,7 +8,7 @@ from typing import TypedDict
 STATE_KEY = "ctx_tool_outputs"
 _VERSION = 1
 _ID_CHARS = 12
-# Level 6 takes three times as long on logs and saves a fifth.
+# Quick rather than small: the agent waits for it.
 _ZLIB_LEVEL = 3
 
 

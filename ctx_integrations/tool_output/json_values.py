@@ -13,10 +13,17 @@ _FILLER = re.compile(r"[\s,:\ufeff]*+")
 _INDEX = re.compile(r"-?\d{1,12}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LISTED_KEYS = 100
-# Builds no values. The hook is Python code so that other threads, an event loop among them, get their turns.
-_SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len, object_pairs_hook=lambda _: None, strict=False)
 # Stands for the array that several top-level values, such as JSON Lines, make up.
 _SEQUENCE = -1
+
+
+def _discard(_: object) -> None:
+    """Python code, so that other threads, an event loop among them, get their turns during a long value."""
+
+
+_SKIPPER = json.JSONDecoder(
+    parse_int=_discard, parse_float=_discard, object_pairs_hook=_discard, strict=False
+)
 
 
 class _Member(NamedTuple):

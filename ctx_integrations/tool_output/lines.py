@@ -9,8 +9,10 @@ _STRIDE = 1 << 14
 
 
 class NumberedText:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, is_value: bool = False) -> None:
         self.text = text
+        # Said after a place, where the numbers count within a JSON value and not within the whole result.
+        self.scope = " in the value" if is_value else ""
         # With no line feed at all, carriage returns are the line ends and not redraws.
         self.newline = "\n" if "\n" in text else "\r"
         self.count = text.count(self.newline) + (not text.endswith(self.newline))

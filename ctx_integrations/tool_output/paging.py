@@ -23,7 +23,9 @@ def page(source: NumberedText, span: tuple[int, int], offset: int, budget: int, 
         return f"{'Lines' if whole else 'Within lines'} {first_line}-{last_line} of {source.count}"
 
     def written(end: int) -> str:
-        return with_note(text[start:end], page_note(place(end), end - first if end < last else None))
+        return with_note(
+            text[start:end], page_note(place(end) + source.scope, end - first if end < last else None)
+        )
 
     def fits(end: int) -> bool:
         return count(written(end)) <= budget

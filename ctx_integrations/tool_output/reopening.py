@@ -65,7 +65,7 @@ def _answer(
     text = read(archive, call.id.strip())
     if text is None:
         raise Refusal("Unknown id, or its result was dropped. Check the id, or call the original tool again.")
-    source = NumberedText(select(text, call.path) if call.path else text)
+    source = NumberedText(select(text, call.path), is_value=True) if call.path else NumberedText(text)
     if not call.query:
         span = source.span(call.lines) if call.lines else (0, len(source.text))
         return page(source, span, call.offset or 0, settings.budget, count)

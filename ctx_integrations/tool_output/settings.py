@@ -12,7 +12,8 @@ from .notes import TOOL_NAME, cut_note
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_ARCHIVE_BYTES = 10_000_000
+# Room for about the longest log that `compress` takes.
+DEFAULT_ARCHIVE_BYTES = 32_000_000
 # As long as any note gets, with room for a few words before it.
 _SMALLEST_OUTPUT = "the first few words\n" + cut_note("0a1b2c3d4e5f", 99_999_999, is_json=False)
 

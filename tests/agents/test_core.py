@@ -167,6 +167,7 @@ def test_json_lines_are_an_array_of_records():
 def test_lines_and_a_query_apply_inside_a_string():
     text = json.dumps({"code": 1, "stdout": LOG})
     assert read_back(text, path="stdout", lines="5-6") == log_lines(5, 6)
+    assert ask(text, path="stdout", lines="5").text.endswith("[Lines 5-5 of 900 in the value. Done]")
     assert "handled request 4471" in ask(text, path="stdout", query="request 4471").text
     assert ask(text, path="code", query="anything").text.startswith("1\n")
 

@@ -1,5 +1,6 @@
 """The stages as middleware for LangChain's `create_agent`."""
 
+# ruff: noqa: E402
 from ...extras import require_extra
 
 require_extra("agents", "langchain.agents.middleware")

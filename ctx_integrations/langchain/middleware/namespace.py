@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
+from ..store import checked_namespace
+
 Namespace = Sequence[str] | Callable[[Any], Sequence[str]]
 
 _FIELD = re.compile(r"\{(\w++)\}")
@@ -12,7 +14,7 @@ _FIELD = re.compile(r"\{(\w++)\}")
 
 class NamespaceTemplate:
     def __init__(self, namespace: Namespace) -> None:
-        self._namespace = namespace if callable(namespace) else _labels(namespace)
+        self._namespace = namespace if callable(namespace) else checked_namespace(namespace)
         if not callable(self._namespace):
             for label in self._namespace:
                 if {"{", "}"} & set(_FIELD.sub("", label)):
@@ -20,21 +22,10 @@ class NamespaceTemplate:
 
     def filled(self, context: object) -> tuple[str, ...]:
         if callable(self._namespace):
-            return _labels(self._namespace(context))
-        return _labels(
+            return checked_namespace(self._namespace(context))
+        return checked_namespace(
             [_FIELD.sub(lambda field: _value(context, field[1]), label) for label in self._namespace]
         )
-
-
-def _labels(namespace: object) -> tuple[str, ...]:
-    if not isinstance(namespace, tuple | list) or not all(isinstance(label, str) for label in namespace):
-        raise TypeError(
-            f'namespace must be a tuple of strings, such as ("memories", "{{user_id}}"), not {namespace!r}'
-        )
-    # SQL stores join the labels with dots, so "ann.b" would read what is under ("ann", "b").
-    if not namespace or not all(label and "." not in label for label in namespace):
-        raise ValueError(f"namespace needs labels that are not empty and hold no dot, not {namespace!r}")
-    return tuple(namespace)
 
 
 def _value(context: object, field: str) -> str:

@@ -1,6 +1,8 @@
 """Recalls once a user turn, and shows the memories beside that turn in every later request."""
 
 import asyncio
+import threading
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Annotated, Any, NotRequired, TypedDict
 
@@ -21,6 +23,8 @@ from .namespace import Namespace, NamespaceTemplate
 
 _STATE_KEY = "ctx_memories"
 _VERSION = 1
+# A retriever that is used again reads the store again, but indexes only what has changed.
+_KEPT_INDEXES = 32
 
 
 class Turn(TypedDict):
@@ -56,6 +60,8 @@ class RecallMiddleware(AgentMiddleware[RecallState, Any]):
         self._namespace = NamespaceTemplate(namespace)
         self._keep_earlier = keep_earlier
         self._arguments = {"budget": DEFAULT_BUDGET, **arguments}
+        self._retrievers: OrderedDict[tuple[int, tuple[str, ...]], ContextRetriever] = OrderedDict()
+        self._lock = threading.Lock()
         # The store comes with the run, and a bad argument must not wait for that.
         ContextRetriever.from_store(InMemoryStore(), ("any",), **self._arguments)
 
@@ -89,9 +95,18 @@ class RecallMiddleware(AgentMiddleware[RecallState, Any]):
     def _retriever(self, runtime: Runtime[Any]) -> ContextRetriever:
         if runtime.store is None:
             raise ValueError("RecallMiddleware needs a store: pass store= to create_agent")
-        return ContextRetriever.from_store(
-            runtime.store, self._namespace.filled(runtime.context), **self._arguments
-        )
+        namespace = self._namespace.filled(runtime.context)
+        # A retriever holds its store, so the id is not reused while it is here.
+        key = id(runtime.store), namespace
+        with self._lock:
+            if key not in self._retrievers:
+                self._retrievers[key] = ContextRetriever.from_store(
+                    runtime.store, namespace, **self._arguments
+                )
+            self._retrievers.move_to_end(key)
+            if len(self._retrievers) > _KEPT_INDEXES:
+                self._retrievers.popitem(last=False)
+            return self._retrievers[key]
 
     def _update(self, state: RecallState, turn: HumanMessage, text: str) -> dict[str, Any]:
         keeps = {message.id for message in state["messages"] if message is not turn and self._keep_earlier}

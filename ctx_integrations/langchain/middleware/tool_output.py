@@ -53,8 +53,13 @@ class ToolOutputMiddleware(AgentMiddleware[ToolOutputState, Any]):
         archive_bytes: int = DEFAULT_ARCHIVE_BYTES,
     ) -> None:
         super().__init__()
-        self._settings = OutputSettings(
-            budget=budget, count_tokens=count_tokens, exclude=exclude, archive_bytes=archive_bytes
+        self._settings = OutputSettings.model_validate(
+            {
+                "budget": budget,
+                "count_tokens": count_tokens,
+                "exclude": exclude,
+                "archive_bytes": archive_bytes,
+            }
         )
         self.tools = [_reopening_tool(self._settings)]
 
