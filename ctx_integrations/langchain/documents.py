@@ -21,4 +21,8 @@ def _write(document: Document, text: str, metadata: dict[str, Any], score: float
     return document.model_copy(update={"page_content": text, "metadata": metadata})
 
 
-DOCUMENTS = Conversion[Document](_read, _write, frame=lambda _, text: text)
+def _frame(document: Document, text: str) -> str:
+    return text
+
+
+DOCUMENTS = Conversion[Document](_read, _write, _frame)

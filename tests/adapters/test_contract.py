@@ -2,6 +2,7 @@
 
 import copy
 import json
+import pickle
 import re
 import threading
 import time
@@ -297,6 +298,10 @@ class TestCopies:
                 json.dumps(added, allow_nan=False)
                 one.metadata["page"] = 0
         assert items == before
+
+    def test_a_retriever_survives_pickling(self, framework):
+        retriever = pickle.loads(pickle.dumps(framework.indexed(framework.items("kiln", "glaze"))))
+        assert ids(framework.call(retriever, "glaze")) == "b"
 
     def test_changing_an_output_does_not_change_the_index(self, host):
         retriever = host.indexed([host.item("kiln", "a", page=4)])
