@@ -106,6 +106,7 @@ def _upstream(passages: Sequence[Passage]) -> Floats:
     scores = np.array([passage.score for passage in passages], np.float64)
     if not np.isfinite(scores).all() or (scores[1:] > scores[:-1]).any() or scores[0] == scores[-1]:
         return by_rank
+    scores /= np.abs(scores).max()
     scores -= min(scores[-1], 0.0)
     blended: Floats = (by_rank + scores / scores[0]) / 2
     return blended

@@ -62,7 +62,7 @@ def relevant_rows(corpus: Corpus, view: View, query: str, now: float, pool: int)
         evident = (relevance > 0) | dated[rows]
         relevance = _in_period(relevance, closeness(corpus.seconds[rows], periods)) * evident
     relevance = (relevance / relevance.max()).round(_DECIMALS)
-    kept = _best(relevance, pool)
+    kept = _best(relevance, corpus.place[rows], pool)
     return rows[kept], relevance[kept]
 
 
@@ -98,17 +98,15 @@ def _strongest(corpus: Corpus, scores: Any, count: int) -> Ints:
         rows = (scores > floor).nonzero()[0]
         if len(rows) >= count:
             break
-    if len(rows) > count:
-        values = scores[rows]
-        rows = rows[values >= np.partition(values, -count)[-count]]
-    rows = rows[corpus.place[rows].argsort(kind="stable")]
-    strongest: Ints = rows[_best(scores[rows], count)]
+    rows = rows[_best(scores[rows], corpus.place[rows], count)]
+    strongest: Ints = rows[corpus.place[rows].argsort(kind="stable")]
     return strongest
 
 
-def _best(values: Floats, count: int) -> Ints:
-    """The places of the `count` highest values above zero, in order. Ties go to the earlier."""
-    if len(values) <= count:
-        return values.nonzero()[0]
-    places = np.sort((-values).argsort(kind="stable")[:count])
-    return places[values[places] > 0]
+def _best(values: Floats, places: Ints, count: int) -> Ints:
+    """Where the `count` highest values above zero are, in order. Ties go to the earlier place."""
+    least = np.partition(values, -count)[-count] if len(values) > count else 0
+    kept = (values >= least if least else values > 0).nonzero()[0]
+    if len(kept) > count:
+        kept = np.sort(kept[np.lexsort((places[kept], -values[kept]))[:count]])
+    return kept

@@ -11,6 +11,7 @@ from ..lexical.terms import chunk_terms
 _TERM = struct.Struct("=i")
 TERM_BYTES = _TERM.size
 _MAX_MEMO_CHUNKS = 1 << 19
+_PUNCTUATION = ",.;:!?\"'()[]*"
 
 
 class Vocabulary:
@@ -30,8 +31,12 @@ class _PackedChunks(dict[str, bytes]):
     def __missing__(self, chunk: str) -> bytes:
         if len(self) >= _MAX_MEMO_CHUNKS:
             self.clear()
-        numbers = self._numbers
-        packed = b"".join([_TERM.pack(numbers.setdefault(term, len(numbers))) for term in chunk_terms(chunk)])
+        # Half of the distinct chunks in prose are a known word with punctuation around it.
+        if (word := chunk.strip(_PUNCTUATION)) != chunk:
+            packed = self[word]
+        else:
+            numbers = self._numbers
+            packed = b"".join([_TERM.pack(numbers.setdefault(t, len(numbers))) for t in chunk_terms(chunk)])
         self[chunk] = packed
         return packed
 
