@@ -19,7 +19,8 @@ def run_without(modules, code):
         (langchain, "ContextCompressor ContextRetriever build_prompt_template query_from"),
         (
             llamaindex,
-            "ContextPostprocessor ContextRetriever build_prompt_template build_prompt_templates query_from",
+            "ContextPostprocessor ContextRetriever RecallMemoryBlock build_prompt_template "
+            "build_prompt_templates compress_tools query_from",
         ),
     ],
 )
