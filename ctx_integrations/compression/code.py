@@ -31,7 +31,10 @@ class Code(Lines):
         scores = self._scores(found, hits)
         for number in best_first(np.where(scores >= _MIN_WHOLE_SHARE, scores, 0.0)):
             yield from self._definition(found[number], scores[number], hits, scores[number] == 1)
-        for number in best_first(scores + 1):
+        # Where the query does not choose: outer signatures before inner, and those near the best match first.
+        depths = np.array([len(definition.headers) for definition in found])
+        nearness = 1 / (2 + np.abs(np.arange(len(found)) - scores.argmax()))
+        for number in best_first(scores + _MIN_WHOLE_SHARE / (2 + depths - nearness)):
             if signature := found[number].signature:
                 yield Offer(self, scores[number], self.span(*signature), self._headers(found[number]))
         if not scores.any() or not any(definition.signature for definition in found):

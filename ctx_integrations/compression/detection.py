@@ -11,7 +11,7 @@ from .table import table_layout
 _SAMPLE_CHARS = 6000
 _HEAD_CHARS = 24_000
 _HEAD_LINES = 80
-_SAMPLE_LINES = 30
+_SAMPLE_LINES = 20
 _LINE_CHARS = 300
 _MIN_TABLE_SHARE = 0.3
 _MIN_MARKDOWN_TABLE_SHARE = 0.8
@@ -26,7 +26,7 @@ _MAX_REPEATING_LINE_CHARS = 120
 _TIME = re.compile(r":\d\d:\d\d")
 _LOG_LINE = re.compile(
     r"\W{0,3}(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b|[\w./\\\-]++(?<!\d):\d++[:-]"
-    r"|\s++(?:at [\w$.<>/]++ ?\(|File \")|\d++[:-](?!\d)|[\d\-/:., ]++ (?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL)"
+    r"|\s++(?:at [\w$.<>/]++ ?\(|File \")|\d++[:-](?!\d)|[\d\-/:., ]++(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL)"
 )
 _DEFINITION = re.compile(
     r"\s*+(?:(?:async )?def \w|class \w++\s*+(?:[:({<]|extends)|from [\w.]++ import |import [\w.]++(?:;?$| as |, \w+$)"
@@ -43,6 +43,7 @@ _SENTENCE_END = re.compile(r"[.!?؟।][\"'”’)\]*]*+(?:\s|$)|[。！？，�
 _MARKDOWN = re.compile(r"#{1,6} \S|\s*+(?:[-*]|\d++\.) [^\s:]++(?!:)|> |\|")
 _WORDS_IN_A_ROW = re.compile(r"(?: [^\W\d_]{1,24}+,?+){5}")
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~(?!~))", re.MULTILINE)
+_FULL_STOPS = (".", "?", "!", "。")
 _DIGITS = dict.fromkeys(b"0123456789")
 
 
@@ -70,15 +71,16 @@ def text_kind(text: str) -> Kind:
         return "code"
     if _repeats_itself(lines) or _share(lines, _SETTING.match) >= _MIN_SETTINGS_SHARE:
         return "log"
-    prose_chars = sum(len(line) for line in lines if _is_prose(line))
-    return "prose" if prose_chars >= _MIN_PROSE_SHARE * sum(map(len, lines)) else "log"
+    return "prose" if _share_of_chars(lines, _is_prose) >= _MIN_PROSE_SHARE else "log"
 
 
 def _is_plain_paragraph(text: str) -> bool:
     """The usual retrieved passage, told at a glance."""
     if len(text) > _SAMPLE_CHARS or text.count("\n") > 1 or "\r" in text or text.startswith(("{", "[{")):
         return False
-    return bool(_SENTENCE_END.search(text)) and not _DEFINITION.match(text[:_LINE_CHARS])
+    return (text.endswith(".") or bool(_SENTENCE_END.search(text))) and not _DEFINITION.match(
+        text[:_LINE_CHARS]
+    )
 
 
 def _sample(text: str, head: list[str]) -> list[str]:
@@ -109,13 +111,17 @@ def _opens_as_code(head: list[str]) -> bool:
 def _repeats_itself(lines: list[str]) -> bool:
     if len(lines) < _MIN_REPEATING_LINES or sum(map(len, lines)) > _MAX_REPEATING_LINE_CHARS * len(lines):
         return False
-    if _share(lines, lambda line: line.startswith("#")) > 0.1:
+    if _share_of_chars(lines, lambda line: line[0] == "#" or line.endswith(_FULL_STOPS)) >= _MIN_PROSE_SHARE:
         return False
     return len({line.translate(_DIGITS) for line in lines}) < _MIN_DISTINCT_SHARE * len(lines)
 
 
 def _is_prose(line: str) -> bool:
     return bool(_SENTENCE_END.search(line) or _MARKDOWN.match(line) or _WORDS_IN_A_ROW.search(line))
+
+
+def _share_of_chars(lines: list[str], holds: Callable[[str], bool]) -> float:
+    return sum(map(len, filter(holds, lines))) / max(sum(map(len, lines)), 1)
 
 
 def _share(lines: list[str], holds: Callable[[str], object]) -> float:

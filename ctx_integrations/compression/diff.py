@@ -17,6 +17,7 @@ _FILE_HEADER = re.compile(
 )
 _COMMIT = re.compile(r"^commit [0-9a-f]{7}", re.MULTILINE)
 _WHOLE_HUNK_SHARE = 0.5
+_UNMATCHED_HUNK_SHARE = 0.4
 _FILE_NAME_SHARE = 0.8
 _CHANGED_LINE = 0.1
 _NEIGHBOURS = (0.4, 0.6, 1.0, 0.6, 0.4)
@@ -59,7 +60,7 @@ class Diff(Lines):
         for number in best_first(priority + (not priority.any())):
             part = part_of[number]
             whole = self.span(firsts[part], lasts[part])
-            if matches[number] >= FILLER_BELOW and whole[1] - whole[0] <= limit:
+            if whole[1] - whole[0] <= limit * max(matches[number], _UNMATCHED_HUNK_SHARE):
                 yield Offer(self, priority[number], whole, headers[part])
             yield Offer(self, priority[number], self.span(number), headers[part])
 

@@ -1,6 +1,5 @@
 """Sentences that several passages share, as overlapping chunks do."""
 
-import re
 from collections.abc import Sequence
 
 from .document import Document
@@ -11,7 +10,7 @@ _MIN_FRAGMENT_CHARS = 20
 _MAX_FRAGMENT_SEARCHES = 200
 # A short sentence under another title is another fact: "Costs $5." of two plans.
 _MIN_SELF_CONTAINED_CHARS = 80
-_NOT_SIGNIFICANT = re.compile(r"[\"'“”‘’*_`]|[.,;:!](?!\d)")
+_NOT_SIGNIFICANT = "\"'“”‘’*_`.,;:!"
 
 
 class Duplicates:
@@ -28,6 +27,8 @@ class Duplicates:
         fragment = self._documents[number].text[start:end]
         if len(fragment) < _MIN_FRAGMENT_CHARS or len(self._documents) == 1 or not self._is_at_edge(unit):
             return unit
+        if fragment[0].isupper() and fragment[-1] == ".":
+            return unit
         self._searches += 1
         for other in evidence.mentions(fragment) if self._searches <= _MAX_FRAGMENT_SEARCHES else ():
             holder = evidence.units[other][0]
@@ -40,7 +41,7 @@ class Duplicates:
         """Whether a sentence that says the same was asked about before."""
         number, span, context = self._evidence.units[unit]
         text = self._documents[number].text
-        gist = "".join(_NOT_SIGNIFICANT.sub("", text[slice(*span)]).casefold().split())
+        gist = " ".join([word.strip(_NOT_SIGNIFICANT) for word in text[slice(*span)].casefold().split()])
         title = self._evidence.names[self._evidence.paragraph_of[unit]]
         setting = "".join([title, *(text[start:end] for start, end in context if end <= span[0])])
         if context and context[0][0] == span[0]:  # the sentence opens with its speaker

@@ -21,6 +21,7 @@ _TRACE_LINE = re.compile(
     r"\s++\S|Caused by|E {2}|> |goroutine \d|stack backtrace|[\w.$]++(?<=Error):|[\w.$]++(?<=Exception)(?::|$)"
 )
 _PYTHON_TRACE = "Traceback (most"
+_FIELD = re.compile(r"\s++(?:at |File \"|\"?[\w.\-]++\"?: ?|[{}\[\]])")
 _SECTION = re.compile(r"\[[\w .\-\"/:]+\]$|==> .* <==$")
 _NUMBERED_MATCH = re.compile(r"\d++[:-]")
 _FILE_HEADING = re.compile(r"(?=.*[./])[\w./\\\-]++$")
@@ -72,6 +73,13 @@ class Events:
                 depth = indent(line)
                 headers.append(above)
         return headers
+
+    def stands_alone(self, number: int) -> bool:
+        """Whether the line is a message of its own, and not one field of a record or one frame of a trace."""
+        body = self._body(number)
+        if not _is_indented(body):
+            return bool(body) and not (number + 1 < self._log.count and _FIELD.match(self._body(number + 1)))
+        return len(body.strip()) > 2 and not _FIELD.match(body)
 
     def _details(self, number: int, is_detail: Callable[[int], bool]) -> list[int]:
         details = []

@@ -1,6 +1,7 @@
 """What speaks for each paragraph, and for each sentence inside its paragraph, as named signals near 0..1."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -38,6 +39,7 @@ class Evidence:
         self.query = query
         self.units: list[tuple[int, Span, tuple[Span, ...]]] = []  # document, span in it, context
         self.names: list[str] = []
+        self.whole_units: list[tuple[int, int]] = []  # document, and the one unit that stands for it
         pieces, starts, lengths, paragraph_of, is_heading, passage_starts = [], [], [], [], [], []
         first_units, headed, heading_units, document_of = [], [], [], []
         base = 0
@@ -48,8 +50,12 @@ class Evidence:
             base += len(lead)
             outer = ((-len(lead), -1),) if lead else ()
             unit_of: dict[Span, int] = {}
-            whole = [Paragraph((), [((0, len(document.text)), ())])]
-            for headings, units in document.paragraphs if isinstance(document, Prose) else whole:
+            if isinstance(document, Prose):
+                paragraphs = document.paragraphs
+            else:
+                paragraphs = [Paragraph((), [((0, len(document.text)), ())])]
+                self.whole_units.append((number, len(starts) + len(outer)))
+            for headings, units in paragraphs:
                 paragraph = len(first_units)
                 first_units.append(len(starts))
                 document_of.append(number)
@@ -70,7 +76,8 @@ class Evidence:
             base += len(document.text) + 1
         lengths = [end - start for _, (start, end), _ in self.units]
         self.text = "\n".join(pieces)
-        self.starts, self.lengths = np.array([0, *starts[1:]]), np.array(lengths)
+        self._offsets = [0, *starts[1:]]
+        self.starts, self.lengths = np.array(self._offsets), np.array(lengths)
         self.paragraph_of, self.document_of = np.array(paragraph_of), np.array(document_of)
         self.first_units, self.is_heading = np.array(first_units), np.array(is_heading)
         self._passage_starts = np.array(passage_starts)
@@ -83,8 +90,7 @@ class Evidence:
         in_units = hits.per_unit(self.starts)
         self._in_paragraphs = in_paragraphs = hits.per_unit(self.starts[self.first_units])
         rarity = in_paragraphs.rarity
-        found = np.bincount(in_paragraphs.term, minlength=len(rarity)) > 0
-        self._total = total = rarity[found].sum() + _TINY
+        self._total = total = rarity.sum() + _TINY
         words = _relative(in_paragraphs.bm25(np.add.reduceat(self.lengths, self.first_units)))
         if 1 < len(self._passage_starts) < count:
             sizes = np.diff(self._passage_starts, append=len(self.text))
@@ -111,7 +117,7 @@ class Evidence:
         distinct = in_units.total(in_units.best / sharers)
         distinct /= np.maximum.reduceat(distinct, self.first_units)[self.paragraph_of] + 1.0
         position = self._positions()
-        before = np.where(position > 0, np.roll(body, 1), 0.0)
+        before = np.where(position > 0, np.concatenate((body[:1], body[:-1])), 0.0)
         sentence = {
             "coverage": covered,
             "distinct": distinct,
@@ -164,11 +170,10 @@ class Evidence:
     def mentions(self, name: str) -> list[int]:
         if len(name) < _MIN_NAME_CHARS:
             return []
-        units: list[int] = (self.starts.searchsorted(find_all(self.text, name), "right") - 1).tolist()
-        return units
+        return [self._unit_at(offset) for offset in find_all(self.text, name)]
 
     def _unit_at(self, offset: int) -> int:
-        return int(self.starts.searchsorted(offset, "right")) - 1
+        return bisect_right(self._offsets, offset) - 1
 
     def _paragraph_span(self, paragraph: int) -> Span:
         start, end = self._edges[paragraph : paragraph + 2]

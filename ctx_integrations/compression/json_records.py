@@ -13,14 +13,16 @@ from ..lexical.needles import Query
 from ..lexical.rewriting import Floats, Ints, Rewritten
 from ..lexical.scanning import Hits, scan
 from .document import Budget, Document, Offer, Span, around, best_first, densest, merge
-from .json_structure import KEY, STRING, Minified, Tree
 from .failures import failure_strength
-from .oddness import oddness
-from .relevance import FILLER_BELOW, as_priority, head_priority, row_priority
+from .json_structure import KEY, STRING, Minified, Tree
 from .json_writing import source_spans, write
+from .oddness import oddness
+from .relevance import as_priority, head_priority, row_priority
 
 _RECORD_SHARE = 0.6
 _SIBLINGS_SHARE = 0.3
+_OUTERMOST_SHARE = 0.08
+_OUTERMOST_PRIORITY = 0.9
 # A container with more members than this is a collection, and its members say nothing about one another.
 _MAX_FIELDS = 100
 _INHERITED_SHARE = 0.7
@@ -32,7 +34,7 @@ _MAX_IDENTITY_CHARS = 120
 _FIELD = re.compile(rf"({STRING}):({STRING}|[^,\[\]{{}}]*+)|({STRING}|[^,\[\]{{}}:]++)")
 _IDENTITY = re.compile(r'"(?:\w{0,30}(?:_id|Id|ID|_name|Name)|id|name|title|key|uuid|slug|path|sku)":')
 _HEADER_ROW = re.compile(r'\[(?:"[^\W\d][^"\\]{0,40}+"[,\]]){2,}+')
-_ESCAPES = re.compile(r"(?:\\(?:u[0-9a-fA-F]{4}|.))++")
+_ESCAPES = re.compile(r"\\(?:u....|.)(?:\\(?:u....|.))*+")
 _WHOLE_CHARACTERS = re.compile(
     r"(?:[^\\]++|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u(?![dD][89abAB])....|\\[^u]|\\u....(?=[^\\]|\\[^u]))*+"
 )
@@ -62,12 +64,14 @@ class JsonRecords(Document):
             yield Offer(self, 1.0, (0, len(self.text)))
         priority = row_priority(self._matches(), self.query, self._shape)
         # The outermost object's short fields (a total, a cursor) say what the records are part of.
-        outermost = self._short_fields(0)
-        priority[outermost] = np.maximum(priority[outermost], FILLER_BELOW)
+        outermost = self._short_fields(0, _OUTERMOST_SHARE)
+        priority[outermost] = np.maximum(priority[outermost], priority.max() * _OUTERMOST_PRIORITY)
         for member in best_first(priority * self._is_leaf):
             context = self._context(member)
             yield Offer(self, priority[member], self._span(member), context)
-            if self._tree.owner[member] and (siblings := self._short_fields(self._tree.owner[member])):
+            if member not in outermost and (
+                siblings := self._short_fields(self._tree.owner[member], _SIBLINGS_SHARE)
+            ):
                 first, *others = map(self._span, siblings)
                 yield Offer(self, priority[member], first, (*others, *context))
 
@@ -148,13 +152,13 @@ class JsonRecords(Document):
     def _span(self, member: int) -> Span:
         return int(self._tree.starts[member]), int(self._tree.ends[member])
 
-    def _short_fields(self, container: int) -> list[int]:
-        """A record's scalar fields, shortest first, as many as leave room for other records."""
+    def _short_fields(self, container: int, share: float) -> list[int]:
+        """A record's scalar fields, shortest first, up to this share of the budget."""
         members = self._tree.members(container) if self._is_record[container] else np.empty(0, np.int64)
         members = members[self._is_field[members]]
         lengths = self._tree.ends[members] - self._tree.starts[members]
         order = np.argsort(lengths, kind="stable")
-        short: list[int] = members[order[lengths[order].cumsum() <= self._room * _SIBLINGS_SHARE]].tolist()
+        short: list[int] = members[order[lengths[order].cumsum() <= self._room * share]].tolist()
         return short
 
     def _context(self, member: int) -> tuple[Span, ...]:

@@ -16,7 +16,7 @@ _NEWLINE = re.compile("\n")
 _ESCAPE_SEQUENCE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z])"
 )
-# Blank lines between two kept lines cost less than the marker that would stand for them.
+# This much between two kept lines costs less than the marker that would stand for them.
 _MAX_BRIDGED_CHARS = 24
 
 
@@ -78,11 +78,11 @@ class Lines(Document):
         self.count = len(self.starts)
 
     def line(self, number: int) -> str:
-        return self.text[self.starts[number] : self.ends[number]]
+        return self.text[self.starts.item(number) : self.ends.item(number)]
 
     def span(self, first: int, last: int | None = None) -> Span:
         """The range of lines `first` to `last`, counted from 0."""
-        return int(self.starts[first]), int(self.ends[first if last is None else last])
+        return self.starts.item(first), self.ends.item(first if last is None else last)
 
     def notes(self, runs: list[tuple[int, int]]) -> dict[int, str]:
         """What to say after a kept line, by its number."""
@@ -124,7 +124,10 @@ class Lines(Document):
         bridged: list[Span] = []
         for start, end in spans:
             done = bridged[-1][1] if bridged else 0
-            if start - done <= _MAX_BRIDGED_CHARS and not self.text[done:start].strip():
+            between = self.text[done:start] if start - done <= _MAX_BRIDGED_CHARS else None
+            if between is not None and (
+                not between.strip() or (bridged and between[0] == between[-1] == "\n")
+            ):
                 start = bridged.pop()[0] if bridged else 0
             bridged.append((start, min(end, int(self.ends[-1]))))
         if (

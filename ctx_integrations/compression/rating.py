@@ -58,11 +58,9 @@ def rated_offers(
     chance = _chances(evidence, ranking)
     streams = [_sentence_offers(documents, evidence, chance)]
     streams += [
-        _structured_offers(documents[number], chance[unit], budget)
-        for unit, (number, span, _) in enumerate(evidence.units)
-        if not isinstance(documents[number], Prose) and span[0] >= 0
+        _structured_offers(documents[number], chance[unit], budget) for number, unit in evidence.whole_units
     ]
-    return heapq.merge(*streams, key=lambda offer: -offer.priority)
+    return streams[0] if len(streams) == 1 else heapq.merge(*streams, key=lambda offer: -offer.priority)
 
 
 def _weighted(signals: Signals, weights: dict[str, float]) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..lexical.needles import Query
 from ..lexical.rewriting import Floats, Ints
-from .failures import asks_about_failure
+from .failures import FAILED, asks_about_failure
 
 # The best match for a telling query has priority 1. From here up, the query has chosen.
 DECISIVE = 0.75
@@ -48,6 +48,6 @@ def row_priority(matches: Floats, query: Query, shape: Callable[[], tuple[Floats
         return np.where(matches >= FILLER_BELOW, matches, 0.0)
     head, failures, odd = shape()
     # A sign that most rows bear, such as a field named "error", tells nothing.
-    failures = failures * (1 - np.mean(failures >= 0.5)) * (ASKED_FAILURE if asked else UNASKED_FAILURE)
+    failures = failures * (1 - np.mean(failures >= FAILED)) * (ASKED_FAILURE if asked else UNASKED_FAILURE)
     priority = either(either(matches, failures), np.maximum(head, odd * _ODD))
     return np.where(priority >= FILLER_BELOW, priority, 0.0) if decisive else priority

@@ -4,155 +4,160 @@ Invariant: what `select` returns was counted as a whole, markers included, and f
 only steer the search, so the ceiling holds for any counter.
 """
 
-from collections.abc import Callable, Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from .document import MAX_CHARS_PER_TOKEN, Budget, Document, Offer, Span, merge
 
 Kept = dict[Document, list[Span]]
 
-# Offers in a row that may fail to fit before the search ends.
+# Markers are not in an offer's cost, so only this share of the room is handed out between two real counts.
+_TRUSTED_SHARE = 0.75
+# The search ends after this many offers in a row that do not fit, or this many counts of the whole.
 _MAX_MISSES = 12
-_MIN_WINDOW_CHARS = 16
-_MIN_ROOM_TOKENS = 4
+_MAX_COUNTS = 150
+_MIN_ROOM_TOKENS = 6
 _MARKER_TOKENS = 16
-# A window into an oversized unit first gets this share of the budget, and at the end whatever is left.
+# A window into an oversized unit first gets this share of the room, and at the end whatever is left.
 _WINDOW_SHARE = 0.5
+_MIN_WINDOW_CHARS = 12
 _MAX_WINDOW_TRIES = 6
 
 
-def select(offers: Iterable[Offer], budget: Budget, render: Callable[[Kept], str]) -> Kept:
+def select(offers: Iterator[Offer], budget: Budget, render: Callable[[Kept], str]) -> Kept:
     """Take offers in order while the rendered result fits. Empty where none does."""
     return _Selection(budget, render).run(offers)
 
 
 class _Selection:
     def __init__(self, budget: Budget, render: Callable[[Kept], str]) -> None:
-        self.budget = budget
-        self.render = render
-        self.taken: list[Offer] = []
-        self.held: set[tuple[Document, Span]] = set()
-        self.verified = 0  # taken[:verified] was counted and fits
-        self.used = 0  # by taken[:verified]
-        self.pending = 0  # the bare cost of the rest
+        self._budget = budget
+        self._render = render
+        self._kept: Kept = {}
+        self._room = budget.tokens
+        self._counts = 0
+        self._windowed: list[Offer] = []
 
-    def run(self, offers: Iterable[Offer]) -> Kept:
+    def run(self, offers: Iterator[Offer]) -> Kept:
         misses, best_missed = 0, None
-        for offer in offers:
-            if self._take(offer):
+        for offer, cost in self._left_over(offers):
+            if cost <= self._room + _MIN_ROOM_TOKENS and self._try([offer]):
                 misses = 0
-                continue
-            best_missed = best_missed or offer
-            cost = self._cost(offer.document, [offer.unit, *offer.context]) + _MARKER_TOKENS
-            oversized = cost > self.budget.tokens * offer.document.window_above
-            if offer.document.gives_beginnings:
-                self._take_window(offer, self._room(), around_match=oversized or not self.taken)
-            elif oversized:
-                self._take_window(offer, int(self._room() * _WINDOW_SHARE))
-            misses += 1
-            if misses >= _MAX_MISSES or self._room() < _MIN_ROOM_TOKENS:
+            else:
+                misses += 1
+                best_missed = best_missed or offer
+                self._take_part(offer, cost)
+            if misses >= _MAX_MISSES or self._counts >= _MAX_COUNTS or self._room < _MIN_ROOM_TOKENS:
                 break
-        self._settle()
-        if best_missed:
-            self._spend_the_rest(best_missed)
-        return self._kept(self.taken)
+        if self._windowed:
+            self._widen(self._windowed[0])
+        elif best_missed and not self._kept:
+            self._take_anything(best_missed)
+        return self._kept
 
-    def _spend_the_rest(self, offer: Offer) -> None:
-        """Widen the window into the best unit that did not fit, or open one where nothing else did."""
-        if not offer.document.gives_beginnings:
-            windows = [taken for taken in self.taken if _lies_in(taken, offer)]
-            if windows or not self.taken:
-                shown = self._cost(offer.document, [window.unit for window in windows])
-                self._take_window(offer, self._room() + shown)
-        if not self.taken and offer.context:
-            bare = offer._replace(context=())
-            _ = self._try(bare) or self._take_window(bare, self._room())
+    def _left_over(self, offers: Iterator[Offer]) -> Iterator[tuple[Offer, int]]:
+        """Keeps offers in batches while they clearly fit, and yields the others with their cost."""
+        batch: list[tuple[Offer, int]] = []
+        batched: set[tuple[Document, Span]] = set()
+        pending = 0
+        for offer in offers:
+            document = offer.document
+            new = [span for span in self._missing(offer) if (document, span) not in batched]
+            if new:
+                cost = self._cost(document, new)
+                batch.append((offer, cost))
+                batched.update((document, span) for span in new)
+                pending += cost + 1
+                if pending > self._room * _TRUSTED_SHARE:
+                    yield from self._keep_first_of(batch, pending <= self._room)
+                    batch, batched, pending = [], set(), 0
+        yield from self._keep_first_of(batch, True)
 
-    def _room(self) -> int:
-        return self.budget.tokens - self.used - self.pending
+    def _keep_first_of(self, batch: list[tuple[Offer, int]], may_all_fit: bool) -> list[tuple[Offer, int]]:
+        """Keeps the longest beginning that fits, found by halving, and gives the rest."""
+        done = 0
+        count = len(batch) if may_all_fit and len(batch) > 1 else len(batch) - 1
+        too_many = count + 1
+        while count > done:
+            if self._try(offer for offer, _ in batch[done:count]):
+                done = count
+            else:
+                too_many = count
+            count = (done + too_many) // 2
+        return batch[done:]
 
-    def _take(self, offer: Offer) -> bool:
-        new = [span for span in (offer.unit, *offer.context) if (offer.document, span) not in self.held]
-        if not new:
-            return True
-        cost = self._cost(offer.document, new) + 1
-        # Markers are not in `cost`, so only part of the room is handed out between two real counts.
-        if self.pending + cost <= (self.budget.tokens - self.used) * 2 // 3:
-            self._add(offer)
-            self.pending += cost
-            return True
-        self._settle()
-        return cost <= self._room() + _MIN_ROOM_TOKENS and self._try(offer)
+    def _take_part(self, offer: Offer, cost: int) -> None:
+        oversized = cost + _MARKER_TOKENS > self._budget.tokens * offer.document.window_above
+        if offer.document.gives_beginnings:
+            self._take_window(offer, self._room, around_match=oversized or not self._kept)
+        elif oversized and self._take_window(offer, int(self._room * _WINDOW_SHARE)):
+            self._windowed.append(offer)
 
-    def _try(self, offer: Offer) -> bool:
-        size = self._size([*self.taken, offer])
-        if size <= self.budget.tokens:
-            self._add(offer)
-            self.verified, self.used = len(self.taken), size
-        return size <= self.budget.tokens
+    def _widen(self, offer: Offer) -> None:
+        start, end = offer.unit
+        shown = [(max(first, start), min(last, end)) for first, last in self._kept.get(offer.document, [])]
+        self._take_window(offer, self._room + self._cost(offer.document, merge(shown)))
+
+    def _take_anything(self, offer: Offer) -> None:
+        """Nothing fitted: part of the best unit, if need be without its context, is more than nothing."""
+        bare = offer._replace(context=())
+        if not self._take_window(offer, self._room) and not self._try([bare]):
+            self._take_window(bare, self._room)
 
     def _take_window(self, offer: Offer, tokens: int, around_match: bool = True) -> bool:
         document, unit = offer.document, offer.unit
-        self._settle()
-        tokens -= self._cost(document, [span for span in offer.context if (document, span) not in self.held])
+        tokens -= self._cost(document, [span for span in self._missing(offer) if span != unit])
         if tokens < _MIN_ROOM_TOKENS:
             return False
-        chars = Budget(tokens, self.budget.count).chars_of(document.text[unit[0] : unit[1]])
+        chars = Budget(tokens - 1, self._budget.count).chars_of(document.text[unit[0] : unit[1]])
         chars = min(chars, unit[1] - unit[0] - 1)
+        if chars < _MIN_WINDOW_CHARS:
+            return False
         focus = document.focus(unit, chars) if around_match else unit[0]
         for attempt in range(1, _MAX_WINDOW_TRIES + 1):
-            if chars < _MIN_WINDOW_CHARS:
-                break
-            window = document.window(unit, focus, chars)
+            window = document.window(unit, focus, chars) if chars >= _MIN_WINDOW_CHARS else None
             if window is None:
                 break
-            part = offer._replace(unit=window)
-            size = self._size([*self.taken, part])
-            if size <= self.budget.tokens:
-                self._add(part)
-                self.verified, self.used = len(self.taken), size
+            excess = self._excess_with([offer._replace(unit=window)])
+            if excess <= 0:
                 return True
-            chars -= max(
-                chars * (size - self.budget.tokens) * attempt // max(tokens, size - self.used), attempt
-            )
+            chars -= max(chars * excess * attempt // (tokens + excess), attempt)
         return False
 
-    def _add(self, offer: Offer) -> None:
-        self.taken.append(offer)
-        self.held.update((offer.document, span) for span in (offer.unit, *offer.context))
+    def _try(self, offers: Iterable[Offer]) -> bool:
+        return self._excess_with(offers) <= 0
 
-    def _settle(self) -> None:
-        """Count what was taken on trust, and give back the latest offers if it does not fit."""
-        self.pending = 0
-        too_many = len(self.taken) + 1
-        count = len(self.taken)
-        while count > self.verified:
-            size = self._size(self.taken[:count])
-            if size <= self.budget.tokens:
-                self.verified, self.used = count, size
-            else:
-                too_many = count
-            count = (self.verified + too_many) // 2
-        if self.verified < len(self.taken):
-            del self.taken[self.verified :]
-            self.held = {
-                (offer.document, span) for offer in self.taken for span in (offer.unit, *offer.context)
-            }
+    def _excess_with(self, offers: Iterable[Offer]) -> int:
+        """By how many tokens the whole would be over with these offers. Where it is not over, they are kept."""
+        added: Kept = {}
+        for offer in offers:
+            added.setdefault(offer.document, []).extend((offer.unit, *offer.context))
+        kept = dict(self._kept)
+        for document, spans in added.items():
+            if merged := merge(chain(kept.get(document, ()), spans)):
+                kept[document] = merged
+        self._counts += 1
+        excess = self._budget.count(self._render(kept)) - self._budget.tokens
+        if excess <= 0:
+            self._kept, self._room = kept, -excess
+        return excess
+
+    def _missing(self, offer: Offer) -> list[Span]:
+        kept = self._kept.get(offer.document)
+        spans = [offer.unit, *offer.context]
+        if kept is None:
+            return spans
+        holders = (bisect_right(kept, start, key=lambda span: span[0]) - 1 for start, _ in spans)
+        return [
+            span
+            for span, holder in zip(spans, holders, strict=True)
+            if holder < 0 or kept[holder][1] < span[1]
+        ]
 
     def _cost(self, document: Document, spans: list[Span]) -> int:
-        if sum(end - start for start, end in spans) > MAX_CHARS_PER_TOKEN * self.budget.tokens:
-            return self.budget.tokens + 1
-        return self.budget.count("\n".join(document.text[start:end] for start, end in spans)) if spans else 0
-
-    def _size(self, offers: list[Offer]) -> int:
-        return self.budget.count(self.render(self._kept(offers)))
-
-    @staticmethod
-    def _kept(offers: list[Offer]) -> Kept:
-        kept: Kept = {}
-        for offer in offers:
-            kept.setdefault(offer.document, []).extend((offer.unit, *offer.context))
-        return {document: spans for document, raw in kept.items() if (spans := merge(raw))}
-
-
-def _lies_in(part: Offer, whole: Offer) -> bool:
-    return part.document is whole.document and whole.unit[0] <= part.unit[0] and part.unit[1] <= whole.unit[1]
+        if sum(end - start for start, end in spans) > MAX_CHARS_PER_TOKEN * self._budget.tokens:
+            return self._budget.tokens + _MIN_ROOM_TOKENS + 1
+        return (
+            self._budget.count("\n".join([document.text[start:end] for start, end in spans])) if spans else 0
+        )

@@ -26,8 +26,9 @@ _DATA_LINE = re.compile(
     r"|\[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b)"
 )
 _INLINE_JSON = re.compile(r'\[?\{\s?"')
-# A run of this many lines with no question in it was pasted, not typed.
+# A run of this many lines was pasted, not typed, unless it reads as sentences.
 _PASTED_LINES = 8
+_MIN_TYPED_WORDS = 3
 
 
 def query_from(messages: Iterable[Mapping[str, Any]]) -> str:
@@ -82,9 +83,12 @@ def _typed_part(text: str) -> str:
 
 
 def _typed_lines(lines: list[str]) -> list[str]:
-    if len(lines) < _PASTED_LINES:
+    wordy = [line for line in lines if len(line.split()) >= _MIN_TYPED_WORDS]
+    if len(lines) < _PASTED_LINES or len(wordy) >= len(lines) - 1:
         return lines
-    return [line for line in lines if line.endswith(("?", "？", "؟"))] or [lines[0], lines[-1]]
+    return [line for line in lines if line.endswith(("?", "？", "؟"))] or [
+        line for line in (lines[0], lines[-1]) if line in wordy
+    ]
 
 
 def _without_json(line: str) -> str:

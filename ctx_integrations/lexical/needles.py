@@ -6,10 +6,10 @@ A needle finds candidates at the speed of `str.find`; each distinct candidate wo
 import re
 from collections.abc import Container, Iterator
 from copy import copy
-from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import accumulate, repeat
-from os.path import commonprefix
+from itertools import accumulate, count, repeat
+from operator import add
+from typing import NamedTuple
 
 from .folding import lower
 from .stems import stem
@@ -20,7 +20,6 @@ from .words import FORMS, STOP_WORDS
 MAX_TERMS = 192
 _MAX_NEEDLE_CHARS = 128
 _PART_WEIGHT = 0.5
-_SINGLE_CHARACTER_WEIGHT = 0.5
 # Words that share this long a beginning are taken for kin: inflections that no stemmer here knows.
 _KIN_CHARS = 5
 _KIN_GRADE = 0.6
@@ -33,9 +32,9 @@ _COMPOUND_WORD_CHARS = 11
 _MIN_NUMBER_PART_CHARS = 3
 _MIN_ARABIC_ROOT_CHARS = 3
 
-_LETTERS = re.compile(
-    r"(?s).[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u2000-\ud7ff\ufe30-\uffff]{0,48}\d?"
-)
+# Letters and marks of the scripts that are written with spaces, in a form that `re` matches quickly.
+_LETTER = re.compile(r"[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u2000-\ud7ff\ufe30-\uffff]")
+_LETTERS = re.compile(rf"(?s).{_LETTER.pattern}{{0,48}}\d?")
 _HUMP = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^A-Z]+")
 _SEGMENTS = re.compile(r"\d+|[^\d_./\-]+")
 _NUMBER_GOES_ON = re.compile(r"[._:\-]\d")
@@ -44,8 +43,7 @@ _NUMBER_WENT_BEFORE = re.compile(r"\d[._:\-]")
 Found = Iterator[tuple[list[int], list[float]]]
 
 
-@dataclass(frozen=True, slots=True)
-class Term:
+class Term(NamedTuple):
     text: str
     form: Form
     key: str
@@ -61,7 +59,7 @@ class Term:
         else:
             for needle in _needles(self.text, self.key):
                 if offsets := find_all(lowered, needle):
-                    matches = map(_LETTERS.match, repeat(cased), [offset - 1 for offset in offsets])
+                    matches = map(_LETTERS.match, repeat(cased), map(add, offsets, repeat(-1)))
                     words = list(map(re.Match.group, matches))  # type: ignore[arg-type]
                     grades = {word: _grade(self.text, self.key, word) for word in set(words)}
                     yield offsets, list(map(grades.__getitem__, words))
@@ -81,8 +79,7 @@ class Query:
                 continue
             if form is Form.PART and len(word) < (_MIN_NUMBER_PART_CHARS if word.isdigit() else 2):
                 continue
-            word = word[:_MAX_NEEDLE_CHARS]
-            term = Term(word, form, search_form(word, form), _weight(word, form))
+            term = _term(word[:_MAX_NEEDLE_CHARS], form)
             if term.key not in terms or terms[term.key].weight < term.weight:
                 terms[term.key] = term
             if form in (Form.WORD, Form.COMPOUND):
@@ -101,7 +98,7 @@ class Query:
     def reweighted(self, keys: Container[str], factor: float) -> "Query":
         result = copy(self)
         result.terms = [
-            replace(term, weight=term.weight * factor) if term.key in keys else term for term in self.terms
+            term._replace(weight=term.weight * factor) if term.key in keys else term for term in self.terms
         ]
         return result
 
@@ -109,7 +106,7 @@ class Query:
         known = {term.key for term in self.terms}
         result = copy(self)
         result.terms = self.terms + [
-            replace(term, weight=weight) for term in Query(words).terms if term.key not in known
+            term._replace(weight=weight) for term in Query(words).terms if term.key not in known
         ]
         return result
 
@@ -119,16 +116,14 @@ def _is_label(letter: str, query: str) -> bool:
     return letter != "i" and re.search(rf"\w {letter.upper()}\b", query[:1000]) is not None
 
 
-def _weight(word: str, form: Form) -> float:
-    if form is Form.PART:
-        return _PART_WEIGHT
-    return _SINGLE_CHARACTER_WEIGHT if form is Form.GRAM and len(word) == 1 else 1.0
+def _term(word: str, form: Form) -> Term:
+    is_partial = form is Form.PART or (form is Form.GRAM and len(word) == 1)
+    return Term(word, form, search_form(word, form), _PART_WEIGHT if is_partial else 1.0)
 
 
 def find_all(text: str, needle: str) -> list[int]:
     before = text.split(needle)[:-1]
-    size = len(needle)
-    return [total + size * count for count, total in enumerate(accumulate(map(len, before)))]
+    return list(map(add, accumulate(map(len, before)), count(0, len(needle))))
 
 
 def _is_arabic(word: str) -> bool:
@@ -140,14 +135,23 @@ def _needles(word: str, key: str) -> tuple[str, ...]:
     """Beginnings that between them start every form of the word."""
     if _is_arabic(word):  # its prefixes are joined on, so the stem lies inside
         return (key if len(key) >= _MIN_ARABIC_ROOT_CHARS and key in word else word,)
-    roots = {_root(form, stem(form)) for form in FORMS.get(key, (word,))} | {_root(word, key)}
+    if key not in FORMS and len(word) < _COMPOUND_WORD_CHARS:
+        return (_root(word, key),)
+    roots = {_root(form, stem(form)) for form in FORMS.get(key, ())} | {_root(word, key)}
     if len(word) >= _COMPOUND_WORD_CHARS:
         roots.add(word[-_KIN_CHARS - 2 : -1])
     return tuple(sorted(root for root in roots if not any(root[:-1].startswith(other) for other in roots)))
 
 
+def _shared_chars(first: str, second: str) -> int:
+    shared = min(len(first), len(second))
+    while first[:shared] != second[:shared]:
+        shared -= 1
+    return shared
+
+
 def _root(word: str, key: str) -> str:
-    root = commonprefix([word, key])
+    root = word[: _shared_chars(word, key)]
     if len(root) < min(3, len(key)):
         root = word
     # "hope" is in "hoping", and "city" in "cities", only without the last letter.
@@ -165,11 +169,14 @@ def _grade(word: str, key: str, found: str) -> float:
     lowered = lower(letters)
     if _is_arabic(word):
         return 1.0 if stem(lowered) == key or lowered == word else _KIN_GRADE
-    starts_word = before.isdigit() or _LETTERS.match(f" {before}")[0] == " "  # type: ignore[index]
+    starts_word = not _LETTER.match(before)
     starts_hump = letters[0].isupper() and (before.islower() or letters[1:2].islower())
-    if (starts_word or starts_hump) and key in (stem(lowered), stem(lower(_HUMP.findall(letters)[0]))):
-        return 1.0
-    shared = len(commonprefix([word, lowered]))
+    if starts_word or starts_hump:
+        if lowered == word or stem(lowered) == key:
+            return 1.0
+        if not letters[1:].islower() and stem(lower(_HUMP.findall(letters)[0])) == key:
+            return 1.0
+    shared = _shared_chars(word, lowered)
     if shared >= max(_KIN_CHARS, len(key) if not (starts_word or starts_hump) else 0):
         return _KIN_GRADE * min(1.0, (shared + 2) / len(word))
     if starts_word and not lowered.startswith(word[:2]) and lowered[:_KIN_CHARS] in word:

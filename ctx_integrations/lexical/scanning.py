@@ -70,8 +70,8 @@ class Counts:
     @cached_property
     def rarity(self) -> Floats:
         """Each term's weighted idf, with the units as the corpus. A loose match counts as part of one."""
-        holders = np.bincount(self.term, self.best, len(self.weights)).round().tolist()
-        return self.weights * np.array([idf(max(int(df), 1), self.size) for df in holders])
+        holders = np.bincount(self.term, self.best, len(self.weights)).tolist()
+        return self.weights * np.array([idf(round(df) or 1, self.size) if df else 0.0 for df in holders])
 
     def by_term(self) -> Iterator[tuple[int, slice]]:
         """Each term that occurs, with its entries."""
@@ -104,9 +104,9 @@ def scan(query: Query, text: str) -> Hits:
     weights = np.array(of_words + of_phrases)
     if not parts:
         return Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), weights)
-    term, offset, grade = (np.concatenate(column) for column in zip(*parts, strict=True))
+    term, offset, grade = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     words = Hits(term, offset, grade, weights)
-    return _with_phrases(query, words.where(np.argsort(term * len(text) + offset, kind="stable")))
+    return _with_phrases(query, words.where(np.argsort(term * len(text) + offset, kind="stable")), len(text))
 
 
 def _scan_block(query: Query, start: int, block: str) -> tuple[Ints, Ints, Floats]:
@@ -128,19 +128,27 @@ def _scan_block(query: Query, start: int, block: str) -> tuple[Ints, Ints, Float
     return np.array(terms, np.int64)[good], offset + start, grade[good]
 
 
-def _with_phrases(query: Query, words: Hits) -> Hits:
+def _with_phrases(query: Query, words: Hits, length: int) -> Hits:
+    """Adds a hit wherever a pair's second term closely follows its first."""
+    if not query.pairs or not len(words.term):
+        return words
     edges = words.term.searchsorted(np.arange(len(query.terms) + 1)).tolist()
-    terms, offsets, grades = [words.term], [words.offset], [words.grade]
-    for number, (first, second, gap) in enumerate(query.pairs, len(query.terms)):
-        left, right = slice(edges[first], edges[first + 1]), slice(edges[second], edges[second + 1])
-        if left.start == left.stop or right.start == right.stop:
-            continue
-        starts, followers = words.offset[left], words.offset[right]
-        reach = len(query.terms[first].text) + gap + _PHRASE_SLACK_CHARS
-        nearest = followers.searchsorted(starts, "right")
-        joined = (followers.searchsorted(starts + reach) > nearest).nonzero()[0]
-        if len(joined):
-            terms.append(np.full(len(joined), number))
-            offsets.append(starts[joined])
-            grades.append(words.grade[left][joined] * words.grade[right][nearest[joined]])
-    return Hits(np.concatenate(terms), np.concatenate(offsets), np.concatenate(grades), words.weights)
+    leading = np.concatenate([np.arange(edges[first], edges[first + 1]) for first, _, _ in query.pairs])
+    pair = np.arange(len(query.pairs)).repeat(
+        [edges[first + 1] - edges[first] for first, _, _ in query.pairs]
+    )
+    seconds = np.array([second for _, second, _ in query.pairs])[pair]
+    reach = np.array(
+        [len(query.terms[first].text) + gap + _PHRASE_SLACK_CHARS for first, _, gap in query.pairs]
+    )
+    starts = words.offset[leading]
+    nearest = (words.term * length + words.offset).searchsorted(seconds * length + starts, "right")
+    nearest = np.minimum(nearest, len(words.term) - 1)
+    distance = words.offset[nearest] - starts
+    joined = ((words.term[nearest] == seconds) & (distance > 0) & (distance < reach[pair])).nonzero()[0]
+    return Hits(
+        np.concatenate((words.term, pair[joined] + len(query.terms))),
+        np.concatenate((words.offset, starts[joined])),
+        np.concatenate((words.grade, words.grade[leading[joined]] * words.grade[nearest[joined]])),
+        words.weights,
+    )

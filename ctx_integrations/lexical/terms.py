@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from itertools import chain
 
@@ -18,6 +18,8 @@ _WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_SYLLABIC}{_ALPHABETIC}]]++"
 _PIECES = regex.compile(
     rf"([{_SYLLABIC}]++)|([[{_ALPHABETIC}]--\p{{P}}]++)|({_WORD}(?:[_./\-]{{1,2}}{_WORD})*+)", regex.V1
 )
+# The same for ASCII, where `re` is several times as fast.
+_ASCII_PIECES = re.compile(r"()()([A-Za-z0-9]++(?:[_./\-]{1,2}[A-Za-z0-9]++)*+)")
 _PARTS = regex.compile(
     r"\p{N}++|\p{Lu}{2,}+s(?!\p{Ll})|\p{Lu}+(?=\p{Lu}\p{Ll})|\p{Lu}*+[\p{Ll}\p{Lm}\p{Lo}\p{Lt}\p{M}]++|\p{Lu}++"
 )
@@ -31,7 +33,7 @@ _MAX_CACHED_CHARS = 64
 _CACHED_CHUNKS = 1 << 16
 
 
-class Form(Enum):
+class Form(IntEnum):
     """How a term came out of the text, which decides how it is matched."""
 
     WORD = auto()
@@ -63,11 +65,11 @@ _cached_chunk_terms = lru_cache(_CACHED_CHUNKS)(_chunk_terms)
 
 
 def search_form(term: str, form: Form) -> str:
-    return term if form is Form.GRAM or not term.isalpha() and term.isascii() else stem(term)
+    return term if form is Form.GRAM or (not term.isalpha() and term.isascii()) else stem(term)
 
 
 def analyse(text: str) -> Iterator[tuple[str, Form]]:
-    for syllabic, alphabetic, word in _PIECES.findall(unaccent(text)):
+    for syllabic, alphabetic, word in (_ASCII_PIECES if text.isascii() else _PIECES).findall(unaccent(text)):
         if word:
             yield from _word_terms(word)
         else:

@@ -13,7 +13,7 @@ TokenCounter = Callable[[str], int]
 
 _COSTS = {
     "word": 56,
-    "word after punctuation": 15,
+    "word after punctuation": 30,
     "word after digit": 92,
     "capital": 30,
     "capital inside a word": 72,
@@ -137,7 +137,7 @@ def _letter_events(earlier: str, last: str, this: str) -> list[str]:
 
 
 _TRIPLE_COSTS = np.array(
-    [sum(map(_COSTS.__getitem__, _events(*kinds))) for kinds in product(_KINDS, repeat=3)]
+    [sum(map(_COSTS.__getitem__, _events(*kinds))) for kinds in product(_KINDS, repeat=3)], np.int16
 )
 _STEPS = np.arange(0, 0x110000, 1 << _SCRIPT_STEP_BITS)
 _STEP_COSTS = np.array([0, *_SCRIPT_COSTS.values()])[np.searchsorted(list(_SCRIPT_COSTS), _STEPS, "right")]
@@ -153,7 +153,7 @@ def estimate_tokens(text: str) -> int:
         raw = before + block.replace("?", "!").encode("ascii", "replace")
         kinds = np.frombuffer(raw.translate(_KIND_OF_BYTE), np.uint8).astype(np.uint16)
         triples = (kinds[:-2] * len(_KINDS) + kinds[1:-1]) * len(_KINDS) + kinds[2:]
-        hundredths += int(_TRIPLE_COSTS.take(triples).sum())
+        hundredths += int(np.add.reduce(_TRIPLE_COSTS.take(triples), dtype=np.int32))
         if not block.isascii():
             codes = np.frombuffer(block.encode("utf-32-le", "surrogatepass"), np.uint32)
             hundredths += int(_STEP_COSTS.take(codes >> _SCRIPT_STEP_BITS).sum())

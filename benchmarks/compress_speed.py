@@ -1,0 +1,161 @@
+"""`compress` and `pack` beside their peers, their growth with size, and their memory on a large log."""
+
+import json
+import subprocess
+import sys
+import tracemalloc
+from collections.abc import Callable, Iterable
+from functools import partial
+from statistics import median
+from typing import Any
+
+import compress_peers
+from recall_speed import Row, seconds
+
+from ctx_integrations import Passage, compress, estimate_tokens, pack
+
+REPEATS = 5
+SMALL_CHARS = 500_000
+LARGE_LOG_CHARS = 50_000_000
+MAX_MEMORY_FACTOR = 10
+
+DataSet = dict[str, Any]
+Call = Callable[[], object]
+
+
+def medians(pairs: Iterable[tuple[Call, Call]]) -> tuple[float, float]:
+    """The two take turns, and each input and query is timed once."""
+    ours, theirs = zip(*((seconds(first), seconds(second)) for first, second in pairs), strict=True)
+    return median(ours), median(theirs)
+
+
+def cases_of_largest_pool(data: DataSet) -> tuple[str, list[str]]:
+    pool = max(range(len(data["pools"])), key=lambda number: len(data["pools"][number][0]["text"]))
+    return data["pools"][pool][0]["text"], [case["query"] for case in data["cases"] if case["pool"] == pool]
+
+
+def speed_rows(logs: DataSet, prose: DataSet, records: DataSet) -> list[Row]:
+    headroom = compress_peers.headroom()
+    crusher, smart = headroom.text_crusher.TextCrusher(), headroom.smart_crusher.SmartCrusher()
+    log, questions = cases_of_largest_pool(logs)
+    ratio = 512 / estimate_tokens(log)
+
+    def on_log(queries: list[str]) -> tuple[float, float]:
+        return medians(
+            (partial(compress, log, query, budget=512), partial(crusher.compress, log, query, ratio))
+            for query in queries
+        )
+
+    packs = [
+        (case["query"], [document["text"] for document in prose["pools"][case["pool"]]])
+        for case in prose["cases"]
+    ]
+
+    def on_passages(peer: Callable[[str, list[str]], object]) -> tuple[float, float]:
+        return medians(
+            (partial(pack, list(map(Passage, texts)), query, budget=256), partial(peer, query, texts))
+            for query, texts in packs
+        )
+
+    # The peers pay for no token counting: they get a quarter of the length, or a ratio.
+    by_sentence = partial(compress_peers.by_unit, "sentences", lambda text: len(text) // 4, budget=256)
+    document, queries = cases_of_largest_pool(records)
+    on_json = medians(
+        (partial(compress, document, query, budget=512), partial(smart.crush, document, query))
+        for query in queries
+    )
+    why = [
+        f"why did the {thing} fail" for thing in ("build", "job", "run", "upload", "write", "deploy", "copy")
+    ]
+    return [
+        Row(f"compress a {len(log) / 1e3:.0f} KB log", "TextCrusher", *on_log(questions), 1, 4),
+        Row("the same, asked why it failed", "TextCrusher", *on_log(why), 1, 4),
+        Row("pack 10 passages", "bm25s by sentence", *on_passages(by_sentence), 1, 1),
+        Row(
+            "pack 10 passages",
+            "TextCrusher",
+            *on_passages(lambda query, texts: crusher.compress("\n\n".join(texts), query, 0.2)),
+            0,
+            1,
+        ),
+        Row(f"compress {len(document) / 1e6:.1f} MB of JSON", "SmartCrusher", *on_json, 1, 5),
+    ]
+
+
+def _repeated(unit: Callable[[int], str], chars: int) -> list[str]:
+    return [unit(number) for number in range(chars // len(unit(10_000)))]
+
+
+FORMATS: dict[str, Callable[[int], str]] = {
+    "prose": lambda chars: "\n\n".join(
+        _repeated(
+            lambda n: (
+                f"Depot {n}\nThe depot opened in {1900 + n % 99}. Order {n} left it on time. Its {['north', 'south', 'east'][n % 3]} gate is shut on Sundays."
+            ),
+            chars,
+        )
+    ),
+    "log": lambda chars: "".join(
+        _repeated(
+            lambda n: (
+                f"2026-03-01 10:{n % 60:02}:07 {'INFO' if n % 97 else 'ERROR'} worker-{n % 8} order {n} took {n % 900} ms\n"
+            ),
+            chars,
+        )
+    ),
+    "json": lambda chars: json.dumps(
+        [
+            json.loads(row)
+            for row in _repeated(
+                lambda n: json.dumps({"order": n, "depot": f"d{n % 50}", "total": n % 313}), chars
+            )
+        ]
+    ),
+    "code": lambda chars: "".join(
+        _repeated(
+            lambda n: f"def order_{n}(depot):\n    total = depot.count * {n}\n    return total\n\n\n", chars
+        )
+    ),
+    "table": lambda chars: (
+        "order,depot,total\n" + "".join(_repeated(lambda n: f'{n},"depot {n % 50}",{n % 313}\n', chars))
+    ),
+    "diff": lambda chars: "".join(
+        _repeated(
+            lambda n: (
+                f"--- a/f{n}.py\n+++ b/f{n}.py\n@@ -1,2 +1,2 @@\n total = 0\n-order = {n}\n+order = {n + 1}\n"
+            ),
+            chars,
+        )
+    ),
+}
+
+
+def growth() -> dict[str, float]:
+    """How many times longer ten times the input takes, by the quickest of several runs."""
+
+    def cost(text: str) -> float:
+        return min(seconds(partial(compress, text, "order 4471", budget=512)) for _ in range(REPEATS))
+
+    return {kind: cost(make(10 * SMALL_CHARS)) / cost(make(SMALL_CHARS)) for kind, make in FORMATS.items()}
+
+
+def memory_factor() -> float:
+    """Peak memory while a 50 MB log is compressed, the log included, over its size."""
+    log = FORMATS["log"](LARGE_LOG_CHARS)
+    tracemalloc.start()
+    compress(log, "why did order 4471 fail", budget=512)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return 1 + peak / len(log)
+
+
+def import_row() -> Row:
+    def cost(statement: str) -> float:
+        program = f"import time; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"
+        return float(subprocess.check_output([sys.executable, "-c", program]))
+
+    times = [
+        (cost("import ctx_integrations"), cost("from langchain_core.retrievers import BaseRetriever"))
+        for _ in range(REPEATS)
+    ]
+    return Row("import the core", "LangChain's BaseRetriever", *map(median, zip(*times, strict=True)), 1, 1)

@@ -1,0 +1,142 @@
+import pytest
+
+from ctx_integrations import compress
+
+from . import samples
+from .samples import restored
+
+
+def test_kept_lines_and_gaps_cover_every_line():
+    text = samples.settings()
+    result = compress(text, "mail relay port", budget=120)
+    assert "mail.relay.port = 2525" in result.text.split("\n")
+    assert restored(result.text, text) == text
+
+
+def test_a_failure_its_details_and_the_tail_stay_with_no_word_in_common():
+    result = compress(samples.passing_run(), "why is the build red", budget=150)
+    assert "✗ totals add up\nwant 12\ngot 11" in result.text
+    assert result.text.endswith("3000 passed, 1 not")
+
+
+def test_each_query_gets_its_own_lines():
+    log = samples.service_log()
+    failure, request = (
+        compress(log, query, budget=70).text
+        for query in ("why did the deploy fail", "which worker handled request 4471")
+    )
+    assert "deploy aborted" in failure and "4471" not in failure
+    assert "worker-7 handled request 4471" in request and "deploy aborted" not in request
+
+
+def test_a_java_trace_stays_with_its_error():
+    lines = samples.service_log().split("\n")
+    assert "\n".join(lines[700:704]) in compress("\n".join(lines), "why did the deploy fail", budget=150).text
+
+
+@pytest.mark.parametrize("query", ["what went wrong", "KeyError", "lookup_rate"])
+@pytest.mark.parametrize("prefix", ["", "2026-03-01T10:00:00.1234567Z "])
+def test_a_python_trace_stays_whole(query, prefix):
+    trace = [
+        "Traceback (most recent call last):",
+        '  File "tax.py", line 9, in total',
+        "    return lookup_rate(code)",
+        "KeyError: 'PT'",
+    ]
+    lines = [f"step {n} done" for n in range(400)]
+    lines[200:200] = trace
+    result = compress("\n".join(prefix + line for line in lines), query, budget=260)
+    assert "\n".join(prefix + line for line in trace) in result.text
+
+
+def test_colours_crlf_and_redraws_cost_nothing():
+    clean = samples.service_log()
+    noisy = "".join(f"10%\r55%\r\x1b[2K\x1b[32m{line}\x1b[0m\r\n" for line in clean.splitlines())
+    for query in ("why did the deploy fail", "request 4471"):
+        assert compress(noisy, query, budget=200).text == compress(clean, query, budget=200).text
+
+
+def test_spans_point_into_the_text_as_it_was_given():
+    noisy = "\ufeff" + "".join(f"\x1b[32m{line}\x1b[0m\r\n" for line in samples.service_log().splitlines())
+    (start, end), *_ = compress(noisy, "request 4471", budget=50).spans
+    assert noisy[start:end] == "\x1b[32m2026-03-01 10:07:51 INFO worker-7 handled request 4471\x1b[0m"
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_repeats_fold_into_a_count_and_leave_room_for_a_rare_line(numbered):
+    lines = [f"10:00:{n % 60:02} ERROR connection refused, attempt {n * numbered}" for n in range(1000)]
+    lines[600] = "10:00:00 NOTICE certificate rotated"
+    result = compress("\n".join(lines), "connection errors", budget=160)
+    shown = result.text.count("connection refused")
+    assert "certificate rotated" in result.text
+    assert shown <= 3
+    assert f"{999 - shown} more like the line above" in result.text
+
+
+def test_repeats_that_the_query_asks_for_fill_the_budget():
+    result = compress(samples.service_log(), "what did worker-3 handle", budget=600)
+    assert result.text.count("worker-3 ") > 8
+
+
+def test_an_exact_identifier_beats_its_parts():
+    lines = [f"INFO retry count max {n} for max retry queue" for n in range(300)]
+    lines[150] = "INFO set maxRetryCount to 9"
+    assert "set maxRetryCount to 9" in compress("\n".join(lines), "maxRetryCount", budget=40).text
+
+
+def test_a_number_is_matched_with_its_label():
+    log = "\n".join(f"INFO finished task {n % 30}.0 in stage {n // 30}.0" for n in range(900))
+    assert "task 5.0 in stage 12.0" in compress(log, "task 5.0 of stage 12.0", budget=50).text
+
+
+def test_words_that_only_look_like_failures_lose_to_a_real_one():
+    lookalikes = [
+        "0 errors",
+        "failures: 0",
+        "copied src/errors/index.js",
+        "✓ throws an Error",
+        "failOnError=on",
+    ]
+    lines = [
+        f"{word} {'abcdefghijklmnopqrstuvwxyz'[n % 26] * (n // 26 + 1)}"
+        for n in range(100)
+        for word in lookalikes
+    ]
+    lines[100] = "permission denied on the socket"
+    assert "permission denied" in compress("\n".join([*lines, "done"]), "why", budget=45, kind="log").text
+
+
+def test_an_indented_line_keeps_the_record_it_belongs_to():
+    text = "\n".join(f"- name: svc{n}\n  env:\n    PORT: {8000 + n}" for n in range(100))
+    assert "- name: svc42\n  env:\n    PORT: 8042" in compress(text, "who listens on 8042", budget=60).text
+
+
+def test_a_setting_keeps_its_section():
+    text = "\n".join(
+        f"[host{n}]\n" + "".join(f"option_{k} = {n * 100 + k}\n" for k in range(20)) for n in range(30)
+    )
+    lines = compress(text, "1712", budget=70).text.split("\n")
+    assert lines.index("[host17]") < lines.index("option_12 = 1712")
+
+
+def test_grouped_grep_output_keeps_the_file_name():
+    text = "\n".join(
+        f"src/m{n}.py\n" + "".join(f"{k}:total = limit_{n}_{k}\n" for k in range(1, 20)) for n in range(30)
+    )
+    lines = compress(text, "limit_21_15", budget=70).text.split("\n")
+    assert lines.index("src/m21.py") < lines.index("15:total = limit_21_15")
+
+
+def test_a_diff_keeps_file_and_hunk_headers():
+    text = samples.diff()
+    result = compress(text, "keepalive", budget=140)
+    assert "+++ b/pkg/mod31.py" in result.text
+    assert "@@ def connect():\n     start()\n-    wait = 1\n+    keepalive = True" in result.text
+    assert restored(result.text, text) == text.rstrip("\n")
+
+
+def test_a_line_larger_than_the_budget_gives_a_marked_window():
+    line = "filler words " * 2000 + "the valve code is 7731 " + "filler words " * 2000
+    text = compress(f"start\n{line}\nend", "valve code", budget=80, kind="log").text
+    window = next(line for line in text.split("\n") if "the valve code is 7731" in line)
+    assert window.startswith("…") and window.endswith("…")

@@ -1,0 +1,148 @@
+import unicodedata
+
+import pytest
+
+from ctx_integrations import Passage, compress, pack
+
+from . import samples
+
+FILLER = [
+    Passage(f"{name}\n{name} is a village with a mill. Its market is held weekly. The road was paved late.")
+    for name in ("Aldwick", "Brenton", "Corsham", "Dunmere", "Elsdon", "Farrow", "Garside", "Holme")
+]
+
+
+def joined(packed):
+    return "\n\n".join(passage.text for passage in packed.passages)
+
+
+def test_a_sentence_is_scored_with_its_heading_and_keeps_it():
+    text = compress(samples.article(), "when did the Turku depot open", budget=24).text
+    assert "## Turku depot" in text and "It opened in 1953." in text
+
+
+def test_a_title_given_beside_the_text_counts():
+    passages = [
+        Passage(f"It opened in {1950 + n}. It is large.", title=city)
+        for n, city in enumerate(["Graz", "Lyon", "Turku"])
+    ]
+    packed = pack(passages, "when did Lyon open", budget=12)
+    assert packed.positions == (1,) and packed.passages[0].title == "Lyon"
+    assert packed.dropped == [passages[0], passages[2]]
+
+
+def test_gaps_are_marked_where_they_are():
+    text = "Ants march in lines. Bees make honey. Cats nap at noon. Dogs bark at vans. Eels swim far."
+    result = compress(text, "cats", budget=24, count_tokens=len)
+    assert result.text == "… Cats nap at noon. …"
+    assert [text[start:end] for start, end in result.spans] == ["Cats nap at noon."]
+
+
+def test_the_second_hop_is_followed():
+    ferry = Passage("Grey Heron\nThe Grey Heron is a ferry. It was built by Marlow Yards.")
+    yard = Passage("Marlow Yards\nMarlow Yards lies in Ostrava. It employs ninety welders.")
+    text = joined(pack([*FILLER, yard, ferry], "Where is the builder of the ferry Grey Heron?", budget=45))
+    assert "built by Marlow Yards" in text and "lies in Ostrava" in text
+
+
+def test_overlapping_chunks_give_a_sentence_once():
+    shared = "The spare key to the boathouse hangs behind the green door."
+    chunks = [
+        Passage(f"Oars are oiled in spring. {shared}"),
+        Passage(f"{shared.replace(' door', '  door')} Ropes are coiled daily."),
+        Passage(f"{shared[10:]} Nets dry outside."),
+    ]
+    assert joined(pack(chunks + FILLER, "boathouse key", budget=90)).count("boathouse") == 1
+
+
+def test_the_same_short_sentence_under_two_titles_is_two_facts():
+    plans = [Passage(f"{name} plan\nRefunds take a week.") for name in ("Gold", "Silver")]
+    assert joined(pack(plans + FILLER, "refunds", budget=40)).count("Refunds take a week.") == 2
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "Dr. J. R. Okafor of Acme Inc. moved the kiln to St. Ives, U.S. Route 9, at 3.5 tons.",
+        "```sh\nkiln start. Now\n\nkiln stop\n```",
+        "- Heat the kiln. Wait an hour. Close the vent.",
+    ],
+)
+def test_abbreviations_fences_and_items_are_not_cut(unit):
+    padding = "\n\n".join(passage.text for passage in FILLER)
+    assert unit in compress(f"{padding}\n\n{unit}\n\n{padding}", "kiln", budget=45).text
+
+
+def test_a_chat_keeps_the_speaker_and_the_answer():
+    turns = [f"{'Ana' if n % 2 else 'Bo'}: I packed crate {n} today. It was heavy." for n in range(60)]
+    turns[40:42] = [
+        "Bo: Nice work. Where did you leave the van keys?",
+        "Ana: Under the blue flowerpot. Lock up.",
+    ]
+    result = compress("\n".join(turns), "where are the van keys", budget=40)
+    assert result.kind == "prose"
+    assert "Bo:" in result.text and "Ana: Under the blue flowerpot." in result.text
+
+
+@pytest.mark.parametrize(
+    ("filler", "answer", "query"),
+    [
+        ("仓库周日不发货。", "退款需要三个工作日。", "退款多久"),
+        ("倉庫は日曜日に休みます。", "返金には三日かかります。", "返金はいつですか"),
+        ("창고는 일요일에 쉽니다. ", "환불은 사흘이 걸립니다. ", "환불 기간"),
+        ("Склад закрыт по воскресеньям. ", "Возвраты занимают три дня. ", "сколько ждать возврата"),
+        ("Das Lager ist sonntags zu. ", "Die Kaufpreiserstattung dauert drei Tage. ", "Erstattungen"),
+        ("Depo pazar günü kapalıdır. ", "İadeleriniz üç gün sürer. ", "iadeler"),
+        ("المستودع مغلق يوم الأحد. ", "يستغرق الاسترداد ثلاثة أيام. ", "استرداد"),
+        ("गोदाम रविवार को बंद है। ", "किताबों में तीन दिन लगते हैं। ", "किताब"),
+        ("Η αποθήκη κλείνει νωρίς. ", "Οι επιστροφές θέλουν τρεις μέρες. ", "επιστροφή"),
+        ("คลังสินค้าปิดวันอาทิตย์ ", "การคืนเงินใช้เวลาสามวัน ", "คืนเงินนานเท่าไร"),
+    ],
+)
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_any_script_works_with_no_setting(filler, answer, query, form):
+    text = unicodedata.normalize(form, filler * 150 + answer + filler * 150)
+    assert unicodedata.normalize(form, answer.strip()) in compress(text, query, budget=110).text
+
+
+def test_without_a_query_lead_sentences_stay():
+    text = joined(pack(FILLER, "", budget=110))
+    assert text.count("with a mill.") >= 6 and "paved late" not in text
+
+
+@pytest.mark.parametrize(
+    "scores", [[None] * 9, [0.9 - n / 20 for n in range(9)], [-3.0 - n for n in range(9)]]
+)
+def test_a_first_passage_found_by_meaning_survives(scores):
+    texts = [
+        "Reimbursement takes three days.",
+        *(f"The {good} refund desk is shut." for good in ["tile", "rope", "flour", "glass", "wool", "salt", "tea", "soap"]),
+    ]
+    packed = pack(
+        [Passage(text, score=score) for text, score in zip(texts, scores, strict=True)],
+        "refund time",
+        budget=18,
+        ranked=True,
+    )
+    assert packed.passages[0].text == texts[0]
+
+
+def test_a_strong_match_low_in_a_ranked_list_survives():
+    assert "Ostrava" in joined(
+        pack([*FILLER, Passage("The kiln stands in Ostrava.")], "kiln", budget=45, ranked=True)
+    )
+
+
+def test_scores_that_disagree_with_the_order_are_ignored():
+    distances = [Passage(passage.text, score=place / 10) for place, passage in enumerate(FILLER)]
+    assert joined(pack(distances, "market", budget=60, ranked=True)) == joined(
+        pack(FILLER, "market", budget=60, ranked=True)
+    )
+
+
+@pytest.mark.parametrize("kind", samples.BY_KIND)
+@pytest.mark.parametrize("ranked", [False, True])
+def test_each_passage_of_a_pack_is_cut_as_its_own_format(kind, ranked):
+    _, query, evidence = samples.BY_KIND[kind]
+    passages = [Passage(text) for text, _, _ in samples.BY_KIND.values()]
+    assert evidence in joined(pack(passages, query, budget=400, ranked=ranked))
