@@ -89,9 +89,20 @@ def systems(model: MiniLM) -> dict[str, Build]:
         base = RunnableLambda(vectors(documents).by_scores if scores else vectors(documents).by_order)
         return lambda query, now: positions(ContextRetriever(base_retriever=base, k=K, now=now).invoke(query))
 
+    def fused_with_opaque_ids(documents: Documents) -> Search:
+        """Ids that do not count up hide which turns were neighbours."""
+        base = RunnableLambda(vectors(documents).by_order) | RunnableLambda(
+            lambda found: [document.model_copy(update={"id": f"{document.id}x"}) for document in found]
+        )
+        return lambda query, now: [
+            int(document.id[:-1])
+            for document in ContextRetriever(base_retriever=base, k=K, now=now).invoke(query)
+        ]
+
     return {
         **dict(zip(HALVES, (vectors_alone, terms_alone, bm25s_with_stems), strict=True)),
         **dict(zip(FUSED, (partial(fused, scores=False), partial(fused, scores=True)), strict=True)),
+        "for reference, fused with opaque ids": fused_with_opaque_ids,
         "for reference, Index on the whole pool": ours,
     }
 

@@ -3,8 +3,6 @@
 python benchmarks/recall_quality.py --data DIR
 """
 
-import argparse
-import importlib.util
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,6 +14,7 @@ import bm25s
 import numpy as np
 import Stemmer
 from rank_bm25 import BM25Okapi
+from rules import load_rules, parser_with_data
 
 from ctx_integrations import Index, Passage
 
@@ -81,13 +80,8 @@ def case_scores(
 
 
 def data_and_rules(description: str | None) -> tuple[Path, ModuleType]:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of evaluation sets")
-    folder = parser.parse_args().data.resolve()
-    spec = importlib.util.spec_from_file_location("score", folder.parent / "score.py")
-    score = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(score)
-    return folder, score
+    folder = parser_with_data(description).parse_args().data
+    return folder, load_rules(folder)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """Recall, rerank and the budget as a LangChain retriever."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
@@ -14,6 +14,10 @@ from ..settings import RetrieverSettings
 from ..sources import IndexSource, Source, own_index
 from .chat import Model, async_chat_function, chat_function
 from .documents import DOCUMENTS
+from .store import TEXT_KEYS, StoreSource
+
+if TYPE_CHECKING:
+    from langgraph.store.base import BaseStore
 
 
 class ContextRetriever(RetrieverSettings, BaseRetriever):
@@ -42,6 +46,25 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
     def from_documents(cls, documents: Iterable[Document], **arguments: Any) -> Self:
         """A retriever over an index in memory. A document replaces an earlier one with the same id."""
         return cls(source=IndexSource(documents, cls.among(arguments), DOCUMENTS), **arguments)
+
+    @classmethod
+    def from_store(
+        cls,
+        store: "BaseStore",
+        namespace: Sequence[str],
+        *,
+        text_key: str | Sequence[str] = TEXT_KEYS,
+        vector_search: bool | None = None,
+        **arguments: Any,
+    ) -> Self:
+        """A retriever over what a LangGraph store holds under `namespace` at the time of each call.
+
+        An item's text is under the first `text_key` that it has, and the rest of its value is the metadata.
+        `vector_search` says whether candidates come from the store's vector index, and not from reading
+        the whole namespace. `None` means wherever the store has one.
+        """
+        source = StoreSource(store, namespace, cls.among(arguments), text_key, vector_search)
+        return cls(source=source, **arguments)
 
     def add_documents(self, documents: Iterable[Document]) -> None:
         """Add to the index of `from_documents`, replacing by id."""

@@ -111,7 +111,8 @@ class StoreSource:
         while len(page := (yield {"limit": limit})) == limit:
             limit *= _PAGE_GROWTH
         # Some stores cap a page below what was asked for.
-        items, offset = {}, 0
+        items: dict[object, SearchItem] = {}
+        offset = 0
         while fresh := {(i.namespace, i.key): i for i in page if (i.namespace, i.key) not in items}:
             items |= fresh
             offset += len(page)

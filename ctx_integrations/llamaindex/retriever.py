@@ -8,12 +8,14 @@ from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.callbacks import CallbackManager
 from llama_index.core.llms import LLM
 from llama_index.core.schema import BaseNode, NodeWithScore, QueryBundle
+from llama_index.core.storage.docstore import BaseDocumentStore
 
 from ..candidates import Candidate
 from ..refine import Origin, Refinement
 from ..settings import RetrieverSettings
 from ..sources import IndexSource, Source, own_index
 from .chat import async_chat_function, chat_function
+from .docstore import DocstoreSource
 from .events import rerank_events
 from .nodes import NODES, with_score
 
@@ -51,6 +53,11 @@ class ContextRetriever(BaseRetriever):
         """A retriever over an index in memory. A node replaces an earlier one with the same id."""
         source = IndexSource(map(with_score, nodes), RetrieverSettings.among(arguments), NODES)
         return cls(source=source, **arguments)
+
+    @classmethod
+    def from_docstore(cls, docstore: BaseDocumentStore, **arguments: Any) -> Self:
+        """A retriever over what a docstore holds at the time of each call."""
+        return cls(source=DocstoreSource(docstore, RetrieverSettings.among(arguments)), **arguments)
 
     def insert_nodes(self, nodes: Iterable[BaseNode | NodeWithScore]) -> None:
         """Add to the index of `from_nodes`, replacing by id."""

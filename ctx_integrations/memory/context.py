@@ -31,7 +31,8 @@ def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: Floats) -> I
     found = np.concatenate((rows, before, after, view.before[before], view.after[after], [0]))
     found.sort()
     found = found[1:][found[1:] != found[:-1]]
-    return found[corpus.place[found].argsort(kind="stable")]
+    ordered: Ints = found[corpus.place[found].argsort(kind="stable")]
+    return ordered
 
 
 def in_context(
@@ -69,7 +70,7 @@ def in_context(
     np.maximum.at(best_of_thread, thread, relevance)
     relevance += _THREAD_SHARE * np.where(in_thread & (relevance > 0), best_of_thread[thread], relevance)
 
-    opens = (before == 0) & (after > 0)
+    opens = (before == 0) & (after > 0) & view.whole_threads
     relevance *= 1 + _OPENING_GAIN * opens * np.minimum(corpus.length[rows] / _OPENING_TERMS, 1) ** 2
     relevance *= 1 - _ASKING_LOSS * (corpus.ends_in_question[rows] & in_thread)
     if speaker:

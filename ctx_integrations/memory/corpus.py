@@ -42,6 +42,8 @@ class View(NamedTuple):
     """None where every row with a term is visible."""
     before: Ints
     after: Ints
+    whole_threads: bool = True
+    """Whether a turn with none before it is the first of its thread."""
 
 
 class _Codes(dict[Hashable, int]):

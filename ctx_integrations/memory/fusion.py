@@ -6,6 +6,7 @@ and its relevance, recency and confidence in the metadata, under `formula.PART_K
 
 from collections.abc import Sequence
 from datetime import timedelta
+from string import digits
 
 import numpy as np
 
@@ -23,15 +24,21 @@ from .formula import (
     read_confidences,
     scored,
 )
+from .postings import Ints
 from .relevance import relevant_rows
 from .times import read_now, read_times
+from .turns import speaker_of
 
 # The rank at which the order alone makes a passage worth half of the first.
 _HALF_RANK = 20
-_UPSTREAM_SHARE = 0.4
-# The lowest places, from 0, to which terms may push the first hits: these may be right by meaning alone.
-_SAFE_PLACES = (1, 3)
+# An embedding says less of a turn of chat, which leans on its context, than of a document.
+_UPSTREAM_SHARE = 0.5
+_UPSTREAM_SHARE_OF_TURNS = 0.3
+# The lowest places, from 0, to which terms may push the first hits, which may be right by meaning.
+# One with no term at all was found by meaning alone, and keeps a place higher.
+_SAFE_PLACES = (2, 4)
 _MARGIN = 1e-6
+_MAX_ID_DIGITS = 20
 
 
 def fuse(
@@ -54,8 +61,11 @@ def fuse(
     # Times count, unasked, only as a match for a period that the query names.
     seconds = _seconds(passages, warn=weights is not None)
     terms = _term_relevance(passages, seconds, query, moment)
-    relevance = _UPSTREAM_SHARE * _upstream(passages) + (1 - _UPSTREAM_SHARE) * terms
-    for rank, place in enumerate(_SAFE_PLACES):
+    turns = sum(bool(speaker_of(passage.text)) for passage in passages)
+    share = _UPSTREAM_SHARE_OF_TURNS if 2 * turns > len(passages) else _UPSTREAM_SHARE
+    relevance = share * _upstream(passages) + (1 - share) * terms
+    for rank, safe_place in enumerate(_SAFE_PLACES[: len(passages)]):
+        place = safe_place - int(terms[rank] == 0)
         if place + 1 < len(passages):
             relevance[rank] = max(relevance[rank], np.sort(relevance)[-place - 1] + _MARGIN)
     relevance /= relevance.max()
@@ -91,13 +101,26 @@ def _term_relevance(passages: Sequence[Passage], seconds: Floats, query: str, no
     # Without ids, since two hits that share one must not replace each other.
     unnamed = [Passage(passage.text, title=passage.title, thread=passage.thread) for passage in passages]
     corpus.add(corpus.prepare(unnamed, seconds=seconds))
-    # A ranked list tells which thread a turn is in, but not which turns were next to it.
-    no_neighbours = np.zeros_like(corpus.before)
-    view = View(len(passages), None, no_neighbours, no_neighbours)
+    view = View(len(passages), None, *_neighbours(passages, len(corpus.before)), whole_threads=False)
     rows, found = relevant_rows(corpus, view, query, now, len(passages))
     relevance = np.zeros(len(passages))
     relevance[rows - 1] = found
     return relevance
+
+
+def _neighbours(passages: Sequence[Passage], size: int) -> tuple[Ints, Ints]:
+    """A ranked list has lost the order of its threads. Ids that count up, "turn-9" and "turn-10", tell it."""
+    row_of = {}
+    for row, passage in enumerate(passages, 1):
+        if passage.thread is not None and isinstance(passage.id, str):
+            stem = passage.id.rstrip(digits)
+            if 0 < len(passage.id) - len(stem) <= _MAX_ID_DIGITS:
+                row_of[str(passage.thread), stem, int(passage.id[len(stem) :])] = row
+    before, after = np.zeros((2, size), np.intp)
+    for (thread, stem, number), row in row_of.items():
+        before[row] = row_of.get((thread, stem, number - 1), 0)
+        after[row] = row_of.get((thread, stem, number + 1), 0)
+    return before, after
 
 
 def _upstream(passages: Sequence[Passage]) -> Floats:

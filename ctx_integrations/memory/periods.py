@@ -153,7 +153,8 @@ def closeness(seconds: Floats, periods: list[Period]) -> Floats:
         before = (_seconds(first) - seconds) / (_HALF_DAYS_BEFORE * _DAY_SECONDS)
         after = (seconds - _seconds(end)) / (_HALF_DAYS_AFTER * _DAY_SECONDS)
         halvings = np.fmin(halvings, np.maximum(before, after))
-    return np.exp2(-np.maximum(halvings, 0))
+    close: Floats = np.exp2(-np.maximum(halvings, 0))
+    return close
 
 
 def within_short(seconds: Floats, periods: list[Period]) -> NDArray[np.bool_]:

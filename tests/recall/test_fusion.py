@@ -70,3 +70,15 @@ def test_nothing_is_dropped_and_scores_sort_into_the_order(passages, weights):
         scores = [passage.score for _, passage in pairs]
         assert scores == sorted(scores, reverse=True)
         assert all(0 <= score <= 1 for score in scores)
+
+
+def test_ids_that_count_up_tell_which_turns_were_neighbours():
+    def turns(*ids):
+        texts = ("And the turtles?", "Nice day", "Three years now")
+        return [Passage(text, id=id, thread="chat") for text, id in zip(texts, ids, strict=True)]
+
+    def relevance(passages):
+        return {p.text: p.score for _, p in fuse(passages, "turtles")}["Three years now"]
+
+    assert relevance(turns("turn-9", "turn-2", "turn-10")) > relevance(turns("turn-9", "turn-2", "turn-11"))
+    assert relevance(turns("a9", "b2", "c10")) == relevance(turns(None, None, None))
