@@ -15,6 +15,8 @@ from recall_speed import Row, seconds
 from ctx_integrations import Passage, compress, estimate_tokens, pack
 
 REPEATS = 5
+# Numbers of one width keep the units of a large sample as long as those of a small one.
+FIRST_NUMBER = 1_000_000
 SMALL_CHARS = 500_000
 LARGE_LOG_CHARS = 50_000_000
 MAX_MEMORY_FACTOR = 10
@@ -82,68 +84,36 @@ def speed_rows(logs: DataSet, prose: DataSet, records: DataSet) -> list[Row]:
     ]
 
 
-def _repeated(unit: Callable[[int], str], chars: int) -> list[str]:
-    return [unit(number) for number in range(chars // len(unit(10_000)))]
-
-
-FORMATS: dict[str, Callable[[int], str]] = {
-    "prose": lambda chars: "\n\n".join(
-        _repeated(
-            lambda n: (
-                f"Depot {n}\nThe depot opened in {1900 + n % 99}. Order {n} left it on time. Its {['north', 'south', 'east'][n % 3]} gate is shut on Sundays."
-            ),
-            chars,
-        )
-    ),
-    "log": lambda chars: "".join(
-        _repeated(
-            lambda n: (
-                f"2026-03-01 10:{n % 60:02}:07 {'INFO' if n % 97 else 'ERROR'} worker-{n % 8} order {n} took {n % 900} ms\n"
-            ),
-            chars,
-        )
-    ),
-    "json": lambda chars: json.dumps(
-        [
-            json.loads(row)
-            for row in _repeated(
-                lambda n: json.dumps({"order": n, "depot": f"d{n % 50}", "total": n % 313}), chars
-            )
-        ]
-    ),
-    "code": lambda chars: "".join(
-        _repeated(
-            lambda n: f"def order_{n}(depot):\n    total = depot.count * {n}\n    return total\n\n\n", chars
-        )
-    ),
-    "table": lambda chars: (
-        "order,depot,total\n" + "".join(_repeated(lambda n: f'{n},"depot {n % 50}",{n % 313}\n', chars))
-    ),
-    "diff": lambda chars: "".join(
-        _repeated(
-            lambda n: (
-                f"--- a/f{n}.py\n+++ b/f{n}.py\n@@ -1,2 +1,2 @@\n total = 0\n-order = {n}\n+order = {n + 1}\n"
-            ),
-            chars,
-        )
-    ),
+UNITS: dict[str, Callable[[int], str]] = {
+    "prose": lambda n: f"Depot {n}\nThe depot opened in {1900 + n % 99}. Order {n} left it on time.\n\n",
+    "log": lambda n: f"2026-03-01 10:{n % 60:02}:07 {'INFO' if n % 97 else 'ERROR'} order {n} is sent\n",
+    "json": lambda n: json.dumps({"order": n, "depot": f"d{n % 50}", "total": n % 313}) + ",",
+    "code": lambda n: f"def order_{n}(depot):\n    total = depot.count * {n}\n    return total\n\n\n",
+    "table": lambda n: f'{n},"depot {n % 50}",{n % 313}\n',
+    "diff": lambda n: f"--- a/f{n}.py\n+++ b/f{n}.py\n@@ -1 +1 @@\n-order = {n}\n+order = {n + 1}\n",
 }
+FRAMES = {"json": "[{}0]", "table": "order,depot,total\n{}"}
+
+
+def sample(kind: str, chars: int) -> str:
+    count = chars // len(UNITS[kind](FIRST_NUMBER))
+    return FRAMES.get(kind, "{}").format("".join(map(UNITS[kind], range(FIRST_NUMBER, FIRST_NUMBER + count))))
 
 
 def growth() -> dict[str, float]:
     """How many times longer ten times the input takes, by the quickest of several runs."""
 
     def cost(text: str) -> float:
-        return min(seconds(partial(compress, text, "order 4471", budget=512)) for _ in range(REPEATS))
+        return min(seconds(partial(compress, text, "order 1000471", budget=512)) for _ in range(REPEATS))
 
-    return {kind: cost(make(10 * SMALL_CHARS)) / cost(make(SMALL_CHARS)) for kind, make in FORMATS.items()}
+    return {kind: cost(sample(kind, 10 * SMALL_CHARS)) / cost(sample(kind, SMALL_CHARS)) for kind in UNITS}
 
 
 def memory_factor() -> float:
     """Peak memory while a 50 MB log is compressed, the log included, over its size."""
-    log = FORMATS["log"](LARGE_LOG_CHARS)
+    log = sample("log", LARGE_LOG_CHARS)
     tracemalloc.start()
-    compress(log, "why did order 4471 fail", budget=512)
+    compress(log, "why did order 1000471 fail", budget=512)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return 1 + peak / len(log)

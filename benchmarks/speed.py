@@ -24,7 +24,8 @@ def main() -> None:
     print("| Work | Ours | Peer | Times as fast |\n|---|---|---|---|")
     for row in rows:
         print(
-            f"| {row.work} | {row.ours * 1e3:,.2f} ms | {row.peer}, {row.theirs * 1e3:,.2f} ms | {row.speedup:,.2f} |"
+            f"| {row.work} | {row.ours * 1e3:,.2f} ms | {row.peer}, {row.theirs * 1e3:,.2f} ms"
+            f" | {row.speedup:,.2f} |"
         )
     faults = [f"{row.work} is too slow beside {row.peer}" for row in rows if row.speedup < row.floor]
 

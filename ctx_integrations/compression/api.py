@@ -81,7 +81,7 @@ def pack_framed(
     ranked: bool,
     frame: Frame,
 ) -> Packed:
-    """`pack`, where the model reads `frame(position, text)` of each passage and the budget covers all of it."""
+    """`pack`, where the budget covers `frame(position, text)`: all that the model reads of a passage."""
     given = _passages(passages)
     check_query(query)
     limit = _budget(budget, count_tokens)
@@ -126,7 +126,7 @@ def pack_framed(
 
 
 def head_and_tail(text: str, *, budget: int, count_tokens: TokenCounter = estimate_tokens) -> str:
-    """The beginning and the end of a text of any size, with the gap marked: what stands in where `compress` refuses."""
+    """Both ends of a text of any size, with the gap marked. It stands in where `compress` refuses."""
     limit = _budget(budget, count_tokens)
     return both_ends(text, limit)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..lexical.rewriting import Floats
+from ..lexical.arrays import Floats
 from ..lexical.scanning import Hits, scan
 from .code_words import for_code
 from .definitions import Definition, definitions

@@ -1,4 +1,4 @@
-"""Where the definitions of source code are: by `ast` for Python that parses, else by indentation and braces."""
+"""Where definitions are: by `ast` for Python that parses, else by indentation and braces."""
 
 import ast
 import re
@@ -15,9 +15,13 @@ _ESCAPE = re.compile(r"""\\[^\n'"]""")
 # Building a tree is not thread-safe in every supported Python.
 _PARSER_LOCK = threading.Lock()
 
-_MODIFIERS = r"(?:(?:export|default|public|private|protected|internal|static|abstract|final|sealed|open|data|partial|declare|pub(?:\(\w+\))?)\s+)*+"
+_MODIFIERS = (
+    r"(?:(?:export|default|public|private|protected|internal|static|abstract|final|sealed"
+    r"|open|data|partial|declare|pub(?:\(\w+\))?)\s+)*+"
+)
 _CONTAINER = re.compile(
-    rf"""\s*+{_MODIFIERS}(?:class|interface|trait|impl|namespace|module|mod|object|extension|extern "C"|describe)\b"""
+    rf"""\s*+{_MODIFIERS}(?:class|interface|trait|impl|namespace|module|mod|object|extension"""
+    r'|extern "C"|describe)\b'
 )
 _PREAMBLE = re.compile(r"\s*+(?:@|#\[|//|/\*|\*|# |\[[A-Z]|template\s*<)")
 _CONTINUATION = re.compile(
@@ -30,7 +34,7 @@ _MAX_NESTING = 8
 
 
 class Definition(NamedTuple):
-    """Lines from 0. `first` takes in decorators and comments, and a container's lines end where its members begin."""
+    """Lines from 0. `first` takes in decorators and comments; a class ends where its methods begin."""
 
     first: int
     last: int

@@ -29,14 +29,17 @@ _LOG_LINE = re.compile(
     r"|\s++(?:at [\w$.<>/]++ ?\(|File \")|\d++[:-](?!\d)|[\d\-/:., ]++(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL)"
 )
 _DEFINITION = re.compile(
-    r"\s*+(?:(?:async )?def \w|class \w++\s*+(?:[:({<]|extends)|from [\w.]++ import |import [\w.]++(?:;?$| as |, \w+$)"
+    r"\s*+(?:(?:async )?def \w|class \w++\s*+(?:[:({<]|extends)|from [\w.]++ import "
+    r"|import [\w.]++(?:;?$| as |, \w+$)"
     r"|import [{(*\"]|import \w++ from |#\s?(?:include|define)\b|package [\w.:]++;?$|sub \w++ \{"
-    r"|(?:export |default |pub |async )*+(?:function\b\*? ?\w*+ ?\(|func [\w(]|fn \w|(?:const|let|var) \w++ ?[=:]"
+    r"|(?:export |default |pub |async )*+(?:function\b\*? ?\w*+ ?\(|func [\w(]|fn \w"
+    r"|(?:const|let|var) \w++ ?[=:]"
     r"|impl[ <]|(?:struct|interface|enum) \w++ ?[{<])|(?:public|private|protected|static) .*[({;])"
 )
 _STATEMENT = re.compile(
     r"\s*+(?:[}{][\s;,)]*+$|(?:end|fi|done|esac|\"\"\")$|.*(?:[{]|[\w)\]\"'];|\):)\s*+$|/\*|//|\*/)"
-    r"|\s++(?:return\b|raise \w|(?:if|elif|for|while|else|try|except|with)\b.*:$|[\w.\[\]]++ [-+]?= |[\w.]++\(.*[(),]$)"
+    r"|\s++(?:return\b|raise \w|(?:if|elif|for|while|else|try|except|with)\b.*:$"
+    r"|[\w.\[\]]++ [-+]?= |[\w.]++\(.*[(),]$)"
 )
 _SETTING = re.compile(r"\s++(?:- )?[\w.\-]++:(?: |$)|[a-z_.\-]++:$|\s*+[\w.\-]++ ?= ?\S")
 _SENTENCE_END = re.compile(r"[.!?؟।][\"'”’)\]*]*+(?:\s|$)|[。！？，、]|[\u0e00-\u0eff]{20}")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..lexical.arrays import Floats
 from ..lexical.needles import Query
-from ..lexical.rewriting import Floats
 from ..lexical.scanning import Hits, scan
 from ..lexical.tokens import TokenCounter
 

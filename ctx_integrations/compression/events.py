@@ -18,7 +18,8 @@ _RUNNER_PREFIX = re.compile(
     r"(?:[^\t]{0,80}+\t){0,2}\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}+Z\]? |[\w.\-]{1,40}+ ++\| "
 )
 _TRACE_LINE = re.compile(
-    r"\s++\S|Caused by|E {2}|> |goroutine \d|stack backtrace|[\w.$]++(?<=Error):|[\w.$]++(?<=Exception)(?::|$)"
+    r"\s++\S|Caused by|E {2}|> |goroutine \d|stack backtrace"
+    r"|[\w.$]++(?<=Error):|[\w.$]++(?<=Exception)(?::|$)"
 )
 _PYTHON_TRACE = "Traceback (most"
 _FIELD = re.compile(r"\s++(?:at |File \"|\"?[\w.\-]++\"?: ?|[{}\[\]])")
@@ -62,7 +63,7 @@ class Events:
         depth = indent(body)
         heading = _FILE_HEADING if _NUMBERED_MATCH.match(body) else _SECTION if "=" in body else None
         heading = heading if heading and self._has_headings else None
-        headers = []
+        headers: list[int] = []
         for above in range(number - 1, max(number - _MAX_LOOK_BACK, -1), -1):
             if not depth and not heading:
                 break

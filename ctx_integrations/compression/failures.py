@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ..lexical.arrays import Floats, Ints
 from ..lexical.needles import Query, find_all
-from ..lexical.rewriting import Floats, Ints
 from ..lexical.scanning import blocks
 from ..lexical.terms import search_terms
 
@@ -49,7 +49,7 @@ def without_framing(query: Query) -> Query:
 
 
 def failure_strength(text: str, starts: Ints, wording: str | None = None) -> Floats:
-    """Per unit, in 0..1, how plainly it reports a failure. `wording` is a shorter text with the same words."""
+    """How plainly each unit reports a failure, in 0..1. `wording` is a shorter text of the same words."""
     signs = list(
         _SIGNS if wording is None or wording is text else filter(wording.lower().__contains__, _SIGNS)
     )

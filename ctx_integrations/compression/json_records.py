@@ -8,9 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ..lexical.arrays import Floats, Ints
 from ..lexical.bm25 import idf
 from ..lexical.needles import Query
-from ..lexical.rewriting import Floats, Ints, Rewritten
+from ..lexical.rewriting import Rewritten
 from ..lexical.scanning import Hits, scan
 from .document import Budget, Document, Offer, Span, around, best_first, densest, merge
 from .failures import failure_strength
@@ -106,7 +107,7 @@ class JsonRecords(Document):
         return np.append(0, self._tree.starts[1:])
 
     def _matches(self) -> Floats:
-        """A term in a container's key or in one of its fields speaks, a little less, for all that it holds."""
+        """A term in a container's key or fields speaks, a little less, for all that it holds."""
         tree = self._tree
         counts = self._scan(self.text).per_unit(self._edges)
         size = counts.size
@@ -122,8 +123,8 @@ class JsonRecords(Document):
             )
             share = (inside[:-1].cumsum() > 0) * _INHERITED_SHARE
             share[members] = np.maximum(share[members], grades)
-            # What a large record lends is as rare as the records that lend it, unless it reaches most of the text.
-            reach = np.count_nonzero(share)
+            # A lent term is as rare as the records that lend it, unless it reaches most of the text.
+            reach = int(np.count_nonzero(share))
             holders = reach if reach > size / 2 else max(round(grades.sum()), 1)
             scores += share * counts.weights[term] * idf(holders, size)
         # Of equal matches the shorter is the more exact, and a record's fields come before its nested bulk.

@@ -5,8 +5,9 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..lexical.rewriting import Ints
+from ..lexical.arrays import Flags, Ints
 from ..limits import MAX_JSON_DEPTH, LimitError
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -20,8 +21,14 @@ _OTHER, _SPACE, _PUNCTUATION = range(3)
 _CLASSES = bytes(
     _SPACE if byte in b" \t\r\n" else _PUNCTUATION if byte in b"[]{}," else _OTHER for byte in range(256)
 )
-# Checks the syntax and throws the values away.
-_DECODER = json.JSONDecoder(parse_float=len, parse_int=len, object_pairs_hook=len, strict=True)
+
+
+def _discard(_: object) -> None:
+    """Being Python code, it also lets other threads run during a long parse."""
+
+
+# Checks the syntax only.
+_DECODER = json.JSONDecoder(parse_float=_discard, parse_int=_discard, object_pairs_hook=_discard)
 
 
 class Minified(NamedTuple):
@@ -30,8 +37,8 @@ class Minified(NamedTuple):
     text: str
     is_sequence: bool
     marks: Ints  # where the brackets and commas outside strings are
-    steps: "np.ndarray"  # for each mark: 1 opens, -1 closes, 0 is a comma
-    kept: "np.ndarray"  # for each character of the source, whether it is in `text`
+    steps: NDArray[np.int8]  # for each mark: 1 opens, -1 closes, 0 is a comma
+    kept: Flags  # for each character of the source, whether it is in `text`
     inserted: Ints  # where `text` has the array's own brackets and commas
 
 

@@ -1,5 +1,6 @@
 """Kept ranges of JSON written out as valid JSON, with a count in every gap."""
 
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -30,7 +31,7 @@ def _whole(minified: Minified) -> str:
     if not minified.is_sequence:
         return minified.text
     edges = minified.inserted.tolist()
-    return "\n".join(minified.text[start + 1 : end] for start, end in zip(edges, edges[1:], strict=False))
+    return "\n".join(minified.text[start + 1 : end] for start, end in pairwise(edges))
 
 
 def _container(minified: Minified, tree: Tree, container: int, kept: _Kept) -> str:

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..lexical.arrays import Ints
 from ..lexical.needles import Query
-from ..lexical.rewriting import Ints
 from ..lexical.scanning import blocks
 from .document import Budget, Document, Span, merge
 
@@ -41,7 +41,7 @@ def with_line_feeds(text: str) -> str:
 
 
 def as_displayed(text: str) -> str:
-    """What a terminal would show: no colour codes, and of a redrawn line its last state. Line numbers stay."""
+    """What a terminal would show: no colour codes, and a redrawn line's last state. Line numbers stay."""
     text = text.removeprefix("\ufeff")
     if "\x1b" not in text and "\r" not in text:
         return text
@@ -61,10 +61,15 @@ def indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def gap_marker(first: int, last: int, note: str = "") -> str:
+def gap_marker(first: int, last: int, repeats: int = 0) -> str:
     """The mark for lines `first` to `last`, counted from 1."""
     lines = f"line {first}" if first == last else f"lines {first}-{last}"
-    return f"[… {lines} omitted{'; ' if note else ''}{note}]"
+    note = f"; {repeats} more like the line above in all" if repeats else ""
+    return f"[… {lines} omitted{note}]"
+
+
+def _repeat_marker(repeats: int) -> str:
+    return f"[{repeats} more like the line above are omitted elsewhere]"
 
 
 class Lines(Document):
@@ -84,20 +89,20 @@ class Lines(Document):
         """The range of lines `first` to `last`, counted from 0."""
         return self.starts.item(first), self.ends.item(first if last is None else last)
 
-    def notes(self, runs: list[tuple[int, int]]) -> dict[int, str]:
-        """What to say after a kept line, by its number."""
+    def repeats_omitted(self, runs: list[tuple[int, int]]) -> dict[int, int]:
+        """By the number of a kept line, how many like it were left out."""
         return {}
 
     def render(self, spans: list[Span]) -> str:
         spans = self._bridged(spans)
         runs = self._line_runs(spans)
-        notes = self.notes(runs)
+        notes = self.repeats_omitted(runs)
         output: list[str] = []
         noted = sorted(notes)
         done = -1
         for (start, end), (first, last) in zip(spans, runs, strict=True):
             if first > done + 1:
-                output.append(gap_marker(done + 2, first, notes.get(done, "")))
+                output.append(gap_marker(done + 2, first, notes.get(done, 0)))
             text = self._with_notes(
                 start, end, noted[bisect_left(noted, first) : bisect_left(noted, last)], notes
             )
@@ -108,15 +113,15 @@ class Lines(Document):
                 output.append(("…" if start > self.starts[first] else "") + text)
             done = last
         if done + 1 < self.count:
-            output.append(gap_marker(done + 2, self.count, notes.get(done, "")))
+            output.append(gap_marker(done + 2, self.count, notes.get(done, 0)))
         elif done in notes:
-            output.append(f"[… {notes[done]}]")
+            output.append(_repeat_marker(notes[done]))
         return "\n".join(output)
 
-    def _with_notes(self, start: int, end: int, lines: list[int], notes: dict[int, str]) -> str:
-        parts = []
+    def _with_notes(self, start: int, end: int, lines: list[int], notes: dict[int, int]) -> str:
+        parts: list[str] = []
         for line in lines:
-            parts += self.text[start : self.ends[line]], f"\n[… {notes[line]}]"
+            parts += self.text[start : self.ends[line]], "\n" + _repeat_marker(notes[line])
             start = int(self.ends[line])
         return "".join(parts) + self.text[start:end]
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from ..lexical.rewriting import Floats
+from ..lexical.arrays import Floats
 from ..lexical.scanning import scan
 from .document import Offer, best_first
 from .events import Events
@@ -57,7 +57,7 @@ class Log(Lines):
                     seen.add(gist)
                     yield Offer(self, priority, self.span(number), tuple(map(self.span, headers)))
 
-    def notes(self, runs: list[tuple[int, int]]) -> dict[int, str]:
+    def repeats_omitted(self, runs: list[tuple[int, int]]) -> dict[int, int]:
         total = self._repeats.total
         shown = [
             number
@@ -68,7 +68,7 @@ class Log(Lines):
         kin = self._repeats.first[shown].tolist()
         times_shown = Counter(kin)
         before_gap = {last for _, last in runs if last + 1 < self.count}
-        noted: dict[int, tuple[int, str]] = {}
+        noted: dict[int, tuple[int, int]] = {}
         # The count goes into a gap's marker where there is one, else after the last line of its kind.
         for number, shape in sorted(
             zip(shown, kin, strict=True),
@@ -77,7 +77,7 @@ class Log(Lines):
             more = total[number] - times_shown[shape]
             enough = _MIN_NOTED_REPEATS if number in before_gap else _MIN_NOTED_ALONE
             if shape not in noted and more >= enough and self._events.stands_alone(number):
-                noted[shape] = number, f"{more} more like the line above in all"
+                noted[shape] = number, int(more)
         return dict(noted.values())
 
     @cached_property

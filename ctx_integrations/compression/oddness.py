@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ..lexical.rewriting import Floats
+from ..lexical.arrays import Floats
 
 _MIN_ROWS = 8
 _RARE_SHARE = 0.05

@@ -1,11 +1,16 @@
 """Prose, Markdown and chat: sentences, with `…` in every gap."""
 
+import re
+
 from ..lexical.needles import Query
 from .document import Budget, Document, Span
 from .sentences import paragraphs
 
-GAP = "…"
+_GAP = "…"
 _MAX_BLOCK_SHARE = 0.7
+_MAX_KEPT_BLANK_CHARS = 12
+_BLANK = re.compile(r"\s*+")
+_LINE_END = re.compile(r"[ \t\r]{0,8}\n")
 
 
 class Prose(Document):
@@ -20,23 +25,26 @@ class Prose(Document):
         self._last = len(text.rstrip())
 
     def render(self, spans: list[Span]) -> str:
-        text, parts, done = self.text, [], 0
+        text, done = self.text, 0
+        parts: list[str] = []
         for start, end in spans:
             if not parts:
                 if start > self._first:
-                    parts.append(GAP + self._break_before(start))
-            elif text[done : min(start, done + 80)].isspace() and text[done:start].isspace():
-                parts.append(text[done:start] if start - done <= 8 else self._break_after(done))
+                    parts.append(_GAP + self._break_before(start))
+            elif _BLANK.fullmatch(text, done, start):
+                parts.append(
+                    text[done:start] if start - done <= _MAX_KEPT_BLANK_CHARS else self._break_after(done)
+                )
             else:
-                parts += self._break_after(done), GAP, self._break_before(start)
+                parts += self._break_after(done), _GAP, self._break_before(start)
             parts.append(text[start:end])
             done = end
         if done < self._last:
-            parts += self._break_after(done) if parts else "", GAP
+            parts += self._break_after(done) if parts else "", _GAP
         return "".join(parts)
 
     def _break_before(self, offset: int) -> str:
         return "\n" if self.text[offset - 1] == "\n" else " "
 
     def _break_after(self, offset: int) -> str:
-        return "\n" if self.text[offset : offset + 8].lstrip(" \t\r").startswith("\n") else " "
+        return "\n" if _LINE_END.match(self.text, offset) else " "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..lexical.rewriting import Floats, Ints
+from ..lexical.arrays import Floats, Ints
 from ..passage import Passage
 
 # The odds of a passage fall as (1 + rank) ** -_RANK_DECAY. Scores, where given, take over half of that.
@@ -24,7 +24,8 @@ _TRUSTED_LENGTH = 4
 
 def softmax(logits: Floats) -> Floats:
     odds: Floats = np.exp(logits - logits.max())
-    return odds / odds.sum()
+    odds /= odds.sum()
+    return odds
 
 
 class Ranking:
@@ -41,7 +42,7 @@ class Ranking:
             self._prior = self._prior / 2 + _SCORE_WEIGHT * (scores - scores[0]) / (scores[0] - scores[-1])
 
     def applied(self, logits: Floats, passage_of: Ints) -> tuple[Floats, Floats]:
-        """Each paragraph's chance, from the `logits` of its words and its passage's place; and that place's log-odds."""
+        """Each paragraph's chance, from its words' `logits` and its passage's place; and the latter alone."""
         prior = self._prior[passage_of]
         chance = softmax(_WORD_TRUST * logits + prior - np.log(np.bincount(passage_of)[passage_of]) / 2)
         first = passage_of == passage_of[0]

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..lexical.arrays import Floats
 from ..lexical.needles import Query
-from ..lexical.rewriting import Floats
 from ..passage import Passage
 from .document import Budget, Document, Offer, best_first
 from .duplicates import Duplicates
 from .evidence import Evidence, Signals
+from .outline import Outline
 from .prose import Prose
 from .ranking import Ranking, softmax
 
@@ -27,7 +28,6 @@ _SECOND_HOP_WEIGHTS = {
     "shares_name": 2.5,
     "rest_of_query": 8.0,
 }
-_NO_SECOND_HOP = 5.0
 _SENTENCE_WEIGHTS = {
     "coverage": 0.5,
     "distinct": 2.2,
@@ -37,13 +37,21 @@ _SENTENCE_WEIGHTS = {
     "answer_shape": 1.2,
     "bridge": 1.0,
 }
+# The score to beat for a second step: where no paragraph stands out, the question probably has none.
+_NO_SECOND_HOP = 5.0
 _SECOND_HOP_SHARE = 0.2
-
-_UNIT_OVERHEAD_CHARS = 30
-_TYPICAL_UNIT_CHARS = 150
-_WHOLE_SHARE = 0.5
+# What follows a question answers it, though it may share no word with it.
+_ANSWER_SHARE = 0.8
+# A heading comes with its sentences, and alone only where it has none.
 _HEADING_ODDS = 1e-6
 _BARE_HEADING_SHARE = 0.01
+
+_UNIT_OVERHEAD_CHARS = 30
+# A longer sentence can give a window, so its length is held against it no further.
+_MAX_CHARGED_CHARS = 600
+_STRUCTURED_UNIT_CHARS = 300
+_STRUCTURED_FADING = 4
+_WHOLE_SHARE = 0.5
 
 
 def rated_offers(
@@ -51,16 +59,16 @@ def rated_offers(
 ) -> Iterator[Offer]:
     if len(documents) == 1 and not isinstance(documents[0], Prose):
         return documents[0].offers()
-    evidence = Evidence(documents, [passage.title for passage in passages], query)
-    if not evidence.units:
+    outline = Outline(documents, [passage.title for passage in passages])
+    if not outline.units:
         return iter(())
-    ranking = Ranking(passages) if ranked and len(passages) > 1 else None
-    chance = _chances(evidence, ranking)
-    streams = [_sentence_offers(documents, evidence, chance)]
-    streams += [
-        _structured_offers(documents[number], chance[unit], budget) for number, unit in evidence.whole_units
+    chance = _chances(outline, query, Ranking(passages) if ranked and len(passages) > 1 else None)
+    sentences = _sentence_offers(outline, chance)
+    others = [
+        _structured_offers(documents[outline.units[unit].document], chance[unit], budget)
+        for unit in outline.whole_units
     ]
-    return streams[0] if len(streams) == 1 else heapq.merge(*streams, key=lambda offer: -offer.priority)
+    return heapq.merge(sentences, *others, key=lambda offer: -offer.priority) if others else sentences
 
 
 def _weighted(signals: Signals, weights: dict[str, float]) -> Floats:
@@ -68,51 +76,43 @@ def _weighted(signals: Signals, weights: dict[str, float]) -> Floats:
     return total
 
 
-def _chances(evidence: Evidence, ranking: Ranking | None) -> Floats:
-    paragraph, sentence = evidence.measure()
-    logits = _weighted(paragraph, _PARAGRAPH_WEIGHTS)
-    chance, prior = softmax(logits), np.zeros(len(logits))
-    if ranking:
-        chance, prior = ranking.applied(logits, evidence.document_of)
-    paragraph_hops, sentence_hops = evidence.hops(chance)
-    if len(chance) > 1 and paragraph["words"].any():
-        second = _weighted(paragraph | paragraph_hops, _SECOND_HOP_WEIGHTS)
+def _chances(outline: Outline, query: Query, ranking: Ranking | None) -> Floats:
+    evidence = Evidence(outline, query)
+    signals = evidence.of_paragraphs()
+    logits = _weighted(signals, _PARAGRAPH_WEIGHTS)
+    chance, prior = ranking.applied(logits, outline.document_of) if ranking else (softmax(logits), 0.0)
+    hops, bridges = evidence.of_second_hop(chance)
+    if signals["words"].any():
+        second = _weighted(signals | hops, _SECOND_HOP_WEIGHTS) + prior / 2
         second[chance.argmax()] = -np.inf
-        # Where no paragraph stands out as a second step, the question probably has none.
-        chance += _SECOND_HOP_SHARE * softmax(np.append(second + prior / 2, _NO_SECOND_HOP))[:-1]
-    odds = np.exp(_weighted(sentence | sentence_hops, _SENTENCE_WEIGHTS))
-    # A heading comes with its sentences, and alone only where it has none.
-    odds[evidence.is_heading] *= _HEADING_ODDS
-    per_paragraph = chance / np.add.reduceat(odds, evidence.first_units)
-    only_headings = np.minimum.reduceat(evidence.is_heading, evidence.first_units)
-    result: Floats = (
-        odds
-        * np.where(only_headings, per_paragraph * _BARE_HEADING_SHARE, per_paragraph)[evidence.paragraph_of]
-    )
+        chance += _SECOND_HOP_SHARE * softmax(np.append(second, _NO_SECOND_HOP))[:-1]
+
+    odds = np.exp(_weighted(evidence.of_sentences() | bridges, _SENTENCE_WEIGHTS))
+    odds[outline.is_heading] *= _HEADING_ODDS
+    chance[np.minimum.reduceat(outline.is_heading, outline.first_units)] *= _BARE_HEADING_SHARE
+    result: Floats = odds * (chance / np.add.reduceat(odds, outline.first_units))[outline.paragraph_of]
+    for question in evidence.questions():
+        result[question + 1] = max(result[question + 1], result[question] * _ANSWER_SHARE)
     return result
 
 
-def _sentence_offers(documents: Sequence[Document], evidence: Evidence, chance: Floats) -> Iterator[Offer]:
-    priority = chance / (np.minimum(evidence.lengths, 4 * _TYPICAL_UNIT_CHARS) + _UNIT_OVERHEAD_CHARS)
-    duplicates = Duplicates(documents, evidence)
-    for unit in best_first(priority):
-        number, span, _ = evidence.units[unit]
-        # A title given beside the text lies before its start, and is not there to be kept.
-        if span[0] >= 0 and isinstance(documents[number], Prose):
-            whole = duplicates.completed(unit)
-            if not duplicates.is_repeat(whole):
-                number, span, context = evidence.units[whole]
-                yield Offer(documents[number], priority[unit], span, context)
+def _sentence_offers(outline: Outline, chance: Floats) -> Iterator[Offer]:
+    priority = chance / (np.minimum(outline.lengths, _MAX_CHARGED_CHARS) + _UNIT_OVERHEAD_CHARS)
+    duplicates = Duplicates(outline)
+    for unit in filter(outline.is_prose, best_first(priority)):
+        whole = duplicates.completed(unit)
+        if not duplicates.is_repeat(whole):
+            number, span, context = outline.units[whole]
+            yield Offer(outline.documents[number], priority[unit], span, context)
 
 
 def _structured_offers(document: Document, chance: float, budget: Budget) -> Iterator[Offer]:
     """A log, JSON or code among other passages: its own order, fading as it takes more of the budget."""
     room = max(budget.chars_of(document.text), 1)
-    priority = chance / (2 * _TYPICAL_UNIT_CHARS)
-    whole = Offer(document, priority, (0, len(document.text)))
-    if len(document.text) <= room * max(_WHOLE_SHARE, min(chance, 1.0)) and budget.fits(document.text):
-        yield whole
+    priority = chance / _STRUCTURED_UNIT_CHARS
+    if len(document.text) <= room * max(_WHOLE_SHARE, chance) and budget.fits(document.text):
+        yield Offer(document, priority, (0, len(document.text)))
     offered = 0
     for offer in document.offers():
-        yield offer._replace(priority=priority / (1 + 4 * offered / room) ** 2)
-        offered += offer.unit[1] - offer.unit[0]
+        yield offer._replace(priority=priority / (1 + _STRUCTURED_FADING * offered / room) ** 2)
+        offered += min(offer.unit[1] - offer.unit[0], room)

@@ -1,12 +1,12 @@
-"""One scale of priority for lines, rows and records: what the query says, and where it does not, their shape."""
+"""One scale of priority for lines, rows and records: by the query, and where it is silent, by shape."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
+from ..lexical.arrays import Floats, Ints
 from ..lexical.needles import Query
-from ..lexical.rewriting import Floats, Ints
 from .failures import FAILED, asks_about_failure
 
 # The best match for a telling query has priority 1. From here up, the query has chosen.
@@ -24,7 +24,7 @@ _BOTH_BONUS = 0.15
 
 
 def as_priority(scores: Floats) -> Floats:
-    """Scores in 0..1. The best gets 1 only where the query really chooses, and less where most units match."""
+    """Scores in 0..1. The best gets 1 where the query really chooses, and less where most units match."""
     telling = math.log(2 + len(scores) / _TELLING_HOLDERS) * 0.8
     best = float(scores.max(initial=0.0))
     return scores / max(best, math.sqrt(best * telling)) if best else scores
@@ -37,11 +37,12 @@ def either(first: Floats, second: Floats) -> Floats:
 
 
 def head_priority(places: Ints) -> Floats:
-    return _HEAD / np.sqrt(1.0 + places)
+    priority: Floats = _HEAD / np.sqrt(1.0 + places)
+    return priority
 
 
 def row_priority(matches: Floats, query: Query, shape: Callable[[], tuple[Floats, Floats, Floats]]) -> Floats:
-    """`shape` gives the rows' head priority, failure strength and oddness, and is called only where needed."""
+    """`shape` gives the rows' head priority, failure strength and oddness. It is called only if needed."""
     asked = asks_about_failure(query)
     decisive = matches.max(initial=0.0) >= DECISIVE
     if decisive and not asked:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..lexical.rewriting import Ints
+from ..lexical.arrays import Ints
 from .lines import Lines, line_blocks
 
 _DIGITS = b"0123456789"

@@ -21,6 +21,7 @@ _MIN_ROOM_TOKENS = 6
 _MARKER_TOKENS = 16
 # A window into an oversized unit first gets this share of the room, and at the end whatever is left.
 _WINDOW_SHARE = 0.5
+_MIN_WINDOW_TOKENS = 32
 _MIN_WINDOW_CHARS = 12
 _MAX_WINDOW_TRIES = 6
 
@@ -91,8 +92,10 @@ class _Selection:
         oversized = cost + _MARKER_TOKENS > self._budget.tokens * offer.document.window_above
         if offer.document.gives_beginnings:
             self._take_window(offer, self._room, around_match=oversized or not self._kept)
-        elif oversized and self._take_window(offer, int(self._room * _WINDOW_SHARE)):
-            self._windowed.append(offer)
+        elif oversized and self._room >= _MIN_WINDOW_TOKENS:
+            tokens = max(int(self._room * _WINDOW_SHARE), _MIN_WINDOW_TOKENS)
+            if self._take_window(offer, tokens):
+                self._windowed.append(offer)
 
     def _widen(self, offer: Offer) -> None:
         start, end = offer.unit
@@ -129,7 +132,7 @@ class _Selection:
         return self._excess_with(offers) <= 0
 
     def _excess_with(self, offers: Iterable[Offer]) -> int:
-        """By how many tokens the whole would be over with these offers. Where it is not over, they are kept."""
+        """By how many tokens these offers would put the whole over. Where by none, they are kept."""
         added: Kept = {}
         for offer in offers:
             added.setdefault(offer.document, []).extend((offer.unit, *offer.context))

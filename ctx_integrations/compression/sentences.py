@@ -50,13 +50,12 @@ def paragraphs(text: str, max_block_chars: int) -> list[Paragraph]:
     title = title_line(text)
     start = text.find("\n") + 1 if title else 0
     end = len(text.rstrip())
-    # The usual passage, a title over one line of sentences, needs none of the structure below.
-    if text[:1].isalpha() and text[start : start + 1].isalpha() and text.find("\n", start, end) < 0:
-        if not _SPEAKER.match(text, start) and (
-            len(title) < _MIN_WRAPPED_CHARS or end - start > 2 * len(title)
-        ):
-            headings = ((0, len(title)),) if title else ()
-            return [Paragraph(headings, [(sentence, ()) for sentence in _sentences(text, start, end)])]
+    # The usual passage, a title over one line of sentences, needs none of the splitter's structure.
+    is_one_line = text[:1].isalpha() and text[start : start + 1].isalpha() and text.find("\n", start, end) < 0
+    is_wrapped = len(title) >= _MIN_WRAPPED_CHARS and end - start <= 2 * len(title)
+    if is_one_line and not is_wrapped and not _SPEAKER.match(text, start):
+        headings = ((0, len(title)),) if title else ()
+        return [Paragraph(headings, [(sentence, ()) for sentence in _sentences(text, start, end)])]
     return _Splitter(text, max_block_chars).run()
 
 

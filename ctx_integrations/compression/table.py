@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..lexical.arrays import Floats, Ints
 from ..lexical.needles import Query
-from ..lexical.rewriting import Floats, Ints
 from ..lexical.scanning import scan
 from .document import Budget, Offer, best_first
 from .failures import failure_strength

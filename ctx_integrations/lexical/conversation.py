@@ -22,7 +22,8 @@ _FILLER = frozenset(search_terms("ok okay yes thanks thank sure go continue one 
 
 _FENCE = ("```", "~~~")
 _DATA_LINE = re.compile(
-    r"""\s*+(?:[{}\]]|\[[\[{"\d]|\[\s*+$|"[^"]{0,80}"\s?:|\d{4}-\d\d-\d\d[T ]\d|\d\d:\d\d:\d\d|Traceback \(|File "|at \S+\("""
+    r"""\s*+(?:[{}\]]|\[[\[{"\d]|\[\s*+$|"[^"]{0,80}"\s?:|\d{4}-\d\d-\d\d[T ]\d|\d\d:\d\d:\d\d"""
+    r'|Traceback \(|File "|at [^\s(]++\('
     r"|\[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b)"
 )
 _INLINE_JSON = re.compile(r'\[?\{\s?"')

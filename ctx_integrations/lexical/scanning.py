@@ -8,15 +8,17 @@ from itertools import pairwise
 
 import numpy as np
 
+from .arrays import Flags, Floats, Ints
 from .bm25 import K1, B, idf, saturation
 from .folding import lower, unaccent
 from .needles import Query
-from .rewriting import Floats, Ints, Rewritten
+from .rewriting import Rewritten
 
 # Working a block at a time bounds the memory for copies of the text.
 _BLOCK_CHARS = 1 << 19
 _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f][^\x00-\x7f。！？]*")
-_BLOCK_END = re.compile(r'[\s"]')
+# After a whole word, unless that word is far longer than any needle.
+_BLOCK_END = re.compile(r'[^\s"]{0,4096}+')
 # A phrase that ends in a number counts in full: "task 5" and "stage 5" are different things.
 _PHRASE_WEIGHT = 0.5
 # Room for an ending and the white space or punctuation between the two words of a phrase.
@@ -52,7 +54,7 @@ class Hits:
         tf, best = np.add.reduceat(self.grade, first), np.maximum.reduceat(self.grade, first)
         return Counts(self.term[first], unit[first], tf, best, self.weights, len(starts))
 
-    def where(self, chosen: "np.ndarray") -> "Hits":
+    def where(self, chosen: Flags | Ints) -> "Hits":
         return Hits(self.term[chosen], self.offset[chosen], self.grade[chosen], self.weights)
 
 
@@ -71,7 +73,7 @@ class Counts:
     def rarity(self) -> Floats:
         """Each term's weighted idf, with the units as the corpus. A loose match counts as part of one."""
         holders = np.bincount(self.term, self.best, len(self.weights)).tolist()
-        return self.weights * np.array([idf(round(df) or 1, self.size) if df else 0.0 for df in holders])
+        return np.multiply(self.weights, [idf(round(df) or 1, self.size) if df else 0.0 for df in holders])
 
     def by_term(self) -> Iterator[tuple[int, slice]]:
         """Each term that occurs, with its entries."""

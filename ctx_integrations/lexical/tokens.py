@@ -144,7 +144,7 @@ _STEP_COSTS = np.array([0, *_SCRIPT_COSTS.values()])[np.searchsorted(list(_SCRIP
 
 
 def estimate_tokens(text: str) -> int:
-    """About how many tokens a current model makes of `text`. Pass the model's own tokenizer where it must be exact."""
+    """About how many tokens a current model makes of `text`. Only its own tokenizer is exact."""
     if not isinstance(text, str):
         raise TypeError(f"text must be a str, not {type(text).__name__}")
     hundredths, before = 0, b"\n\n"

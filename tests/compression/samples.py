@@ -101,7 +101,7 @@ def diff():
 def article():
     sections = [
         f"## {city} depot\n\nThe depot stores {_GOODS[n]} for the region. It opened in {1950 + n}. "
-        f"Lorries use the {_GOODS[n + 3]} gate. The canteen seats {20 + n} people and closes early on Fridays."
+        f"Lorries use the {_GOODS[n + 3]} gate. The canteen seats {20 + n} people."
         for n, city in enumerate(_CITIES)
     ]
     return "# Depots\n\n" + "\n\n".join(sections) + "\n"
@@ -134,6 +134,6 @@ def restored(output, original):
         if marker := _MARKER.fullmatch(line):
             assert int(marker[1]) == len(filled) + 1
             filled += lines[int(marker[1]) - 1 : int(marker[2] or marker[1])]
-        elif not line.startswith("[… "):
+        elif not line.endswith("omitted elsewhere]"):
             filled.append(line)
     return "\n".join(filled)

@@ -32,7 +32,10 @@ def test_python_is_split_by_its_syntax_and_not_by_its_strings():
 @pytest.mark.parametrize("opening", [" {", "\n    {"])
 def test_a_brace_language(opening):
     def method(name):
-        return f"    /** Works out one figure. */\n    public int {name}(int a){opening}\n        if (a > 0) {{\n            return a;\n        }}\n        return 0;\n    }}"
+        return (
+            f"    /** Works out one figure. */\n    public int {name}(int a){opening}\n"
+            "        if (a > 0) {\n            return a;\n        }\n        return 0;\n    }"
+        )
 
     classes = (
         f"public class Ledger{c} {{\n"

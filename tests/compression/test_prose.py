@@ -116,7 +116,10 @@ def test_without_a_query_lead_sentences_stay():
 def test_a_first_passage_found_by_meaning_survives(scores):
     texts = [
         "Reimbursement takes three days.",
-        *(f"The {good} refund desk is shut." for good in ["tile", "rope", "flour", "glass", "wool", "salt", "tea", "soap"]),
+        *(
+            f"The {good} refund desk is shut."
+            for good in ["tile", "rope", "flour", "glass", "wool", "salt", "tea", "soap"]
+        ),
     ]
     packed = pack(
         [Passage(text, score=score) for text, score in zip(texts, scores, strict=True)],

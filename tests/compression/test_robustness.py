@@ -50,7 +50,8 @@ for text, query in [("x" * 100_000_001, ""), ("x", "q" * 1_000_001), ("[" * 10**
 def test_degenerate_input_finishes_under_a_cap():
     program = r"""
 done = 0
-for piece in ["a", "[", " ", "\ud800", "\0", '{"a":', "\u0301\u0316", "aA1", "a.", "\x1b[", '"', "\\", "|-", "a,", "退"]:
+for piece in ["a", "[", " ", "\ud800", "\0", '{"a":', "\u0301\u0316",
+              "aA1", "a.", "\x1b[", '"', "\\", "|-", "a,", "退"]:
     text = piece * (250_000 // len(piece))
     for kind in (None, "log", "code", "table", "diff"):
         done += compress(text, "a why", budget=40, count_tokens=len, kind=kind).tokens_after <= 40
