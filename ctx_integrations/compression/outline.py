@@ -95,5 +95,14 @@ class Outline:
         """Per paragraph, the sum of a value of the units over the headings that it stands under."""
         return np.bincount(self._headed, values[self._heading_units], len(self.names)).astype(np.float64)
 
+    def from_neighbours(self, values: Floats) -> Floats:
+        """Per paragraph, the sum of a value over the paragraphs before and after it under the same heading."""
+        joined = np.diff(self.document_of) == 0
+        joined &= ~self.is_heading[self.first_units[1:]]
+        total = np.zeros(len(values))
+        total[1:] += values[:-1] * joined
+        total[:-1] += values[1:] * joined
+        return total
+
     def best_per_paragraph(self, values: Floats) -> Floats:
         return np.maximum.reduceat(values, self.first_units)

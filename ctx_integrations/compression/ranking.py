@@ -18,6 +18,7 @@ _MIN_FIRST_CHANCE = 0.4
 _USUAL_AGREEMENT = 2.0
 _PRIOR_LOG_ODDS = 3.0
 _MIN_TRUST = 0.25
+_MAX_TRUST = 0.9
 # Up to this many passages are too few to show that their order means nothing.
 _TRUSTED_LENGTH = 4
 
@@ -43,14 +44,17 @@ class Ranking:
 
     def applied(self, logits: Floats, passage_of: Ints) -> tuple[Floats, Floats]:
         """Each paragraph's chance, from its words' `logits` and its passage's place; and the latter alone."""
-        prior = self._prior[passage_of]
-        chance = softmax(_WORD_TRUST * logits + prior - np.log(np.bincount(passage_of)[passage_of]) / 2)
-        first = passage_of == passage_of[0]
-        if (lacking := _MIN_FIRST_CHANCE - chance[first].sum()) > 0:
-            chance *= 1 - lacking
-            chance[first] += lacking * softmax(logits[first])
-        trust = 1.0 if self._is_scored else self._trust(logits, prior)
-        return trust * chance + (1 - trust) * softmax(logits), trust * prior
+        _, firsts, place = np.unique(passage_of, return_index=True, return_inverse=True)
+        prior, best = self._prior[passage_of[firsts]], np.maximum.reduceat(logits, firsts)
+        chance = softmax(_WORD_TRUST * best + prior)
+        if chance[0] < _MIN_FIRST_CHANCE:
+            chance *= (1 - _MIN_FIRST_CHANCE) / (1 - chance[0])
+            chance[0] = _MIN_FIRST_CHANCE
+        # A passage's place says nothing about which of its paragraphs it was found for.
+        odds = np.exp(logits - best[place])
+        by_order = odds * (chance / np.add.reduceat(odds, firsts))[place]
+        trust = _MAX_TRUST * (1.0 if self._is_scored else self._trust(best, prior))
+        return trust * by_order + (1 - trust) * softmax(logits), trust * prior[place]
 
     def _trust(self, logits: Floats, prior: Floats) -> float:
         """How likely it is that the order is a ranking at all."""

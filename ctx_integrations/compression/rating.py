@@ -40,6 +40,8 @@ _SENTENCE_WEIGHTS = {
 # The score to beat for a second step: where no paragraph stands out, the question probably has none.
 _NO_SECOND_HOP = 5.0
 _SECOND_HOP_SHARE = 0.2
+# An explanation runs on, or is led in, across the paragraphs of one section.
+_NEIGHBOUR_SHARE = 0.15
 # What follows a question answers it, though it may share no word with it.
 _ANSWER_SHARE = 0.8
 # A heading comes with its sentences, and alone only where it has none.
@@ -86,6 +88,7 @@ def _chances(outline: Outline, query: Query, ranking: Ranking | None) -> Floats:
         second = _weighted(signals | hops, _SECOND_HOP_WEIGHTS) + prior / 2
         second[chance.argmax()] = -np.inf
         chance += _SECOND_HOP_SHARE * softmax(np.append(second, _NO_SECOND_HOP))[:-1]
+    chance += _NEIGHBOUR_SHARE * outline.from_neighbours(chance)
 
     odds = np.exp(_weighted(evidence.of_sentences() | bridges, _SENTENCE_WEIGHTS))
     odds[outline.is_heading] *= _HEADING_ODDS

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..passage import title_line
 from .document import Span
+from .lines import indent
 
 _ABBREVIATIONS = """
 mr mrs ms dr prof sr jr st mt ft gen col lt sgt capt gov sen rep rev hon pres inc ltd co corp bros no nos vol
@@ -23,7 +24,7 @@ _UNPUNCTUATED = re.compile(r"[\u0e00-\u0eff\u1780-\u17ff]")
 _MIN_CLAUSE_CHARS = 90
 
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
-_UNDERLINE = re.compile(r"(?:={3,}|-{3,})\s*$")
+_UNDERLINE = re.compile(r"(?:={3,}+|-{3,}+|\*{4,}+)\s*+$")
 _FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
 _ITEM = re.compile(r"\s*+(?:[-*+•]|\d{1,3}[.)])\s")
 _SPEAKER = re.compile(
@@ -35,7 +36,9 @@ _MIN_WRAPPED_CHARS = 45
 _MAX_WHOLE_ITEM_CHARS = 400
 # Text with no blank lines, such as a chat, starts a new paragraph at a line break after this much.
 _PARAGRAPH_CHARS = 700
+# Markdown's six levels come first. A term's level grows with its indentation.
 _TITLE_LINE_LEVEL = 7
+_TERM_LEVEL = 8
 
 
 class Paragraph(NamedTuple):
@@ -67,7 +70,8 @@ class _Splitter:
         self.starts = [0]
         for line in self.lines:
             self.starts.append(self.starts[-1] + len(line) + 1)
-        self.lines[0] = self.lines[0].replace("\ufeff", " ", 1) if text[:1] == "\ufeff" else self.lines[0]
+        if text.startswith("\ufeff"):
+            self.lines[0], self.starts[0] = self.lines[0][1:], 1
         self.headings: list[tuple[int, Span]] = []
         self.result: list[Paragraph] = []
         self.open = False
@@ -86,6 +90,9 @@ class _Splitter:
         if not line.strip():
             self.open = False
             return number + 1
+        while self.headings and self.headings[-1][0] >= _TERM_LEVEL + indent(line):
+            self.headings.pop()
+            self.open = False
         if fence := _FENCE.match(line):
             return self._fenced(number, fence[1])
         if heading := _HEADING.match(line):
@@ -93,10 +100,23 @@ class _Splitter:
         if "|" in line and TABLE_RULE.match(following):
             return self._table(number)
         if not self.open and _UNDERLINE.match(following):
-            return self._heading(1 if following[0] == "=" else 2, number, number + 2)
-        if not self.open and self._is_title(number, following):
+            return self._heading("*=-".index(following[0]), number, number + 2)
+        if not self.open and self._is_term(number):
+            return self._heading(_TERM_LEVEL + indent(line), number, number + 1)
+        if not self.open and not (number and line[0].isspace()) and self._is_title(number, following):
             return self._heading(_TITLE_LINE_LEVEL, number, number + 1)
         return self._running_text(number)
+
+    def _is_term(self, number: int) -> bool:
+        """Whether this line names what the indented text under it describes, as in a manual."""
+        line = self.lines[number]
+        described = next((below for below in self.lines[number + 1 : number + 3] if below.strip()), "")
+        return (
+            indent(described) > indent(line)
+            and bool(title_line(f"{line}\n{described}"))
+            and not _ITEM.match(line)
+            and not line.rstrip().endswith(":")
+        )
 
     def _is_title(self, number: int, following: str) -> bool:
         line = self.lines[number]
@@ -183,7 +203,11 @@ class _Splitter:
     def _add(self, unit: Span, context: tuple[Span, ...]) -> None:
         if not self.open or not self.result:
             # A title line heads the whole text where it is the first line, else only its own paragraph.
-            if self.headings and self.headings[-1][0] == _TITLE_LINE_LEVEL and self.headings[-1][1][0] > 0:
+            if (
+                self.headings
+                and self.headings[-1][0] == _TITLE_LINE_LEVEL
+                and self.headings[-1][1][0] > self.starts[0]
+            ):
                 self.headings.pop()
             headings = tuple(span for _, span in self.headings)
             if not self.result or self.result[-1].units or self.result[-1].headings != headings:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from .folding import lower
 from .stems import stem
 from .terms import Form, analyse, search_form
-from .words import FORMS, STOP_WORDS
+from .words import FORMS, OTHER_NUMERALS, STOP_WORDS
 
 # Of a longer query the first and the last terms count: people ask before or after what they paste.
 MAX_TERMS = 192
@@ -51,6 +51,9 @@ class Term(NamedTuple):
 
     def find(self, cased: str, lowered: str) -> Found:
         """Offsets and grades (0..1) of this term in an unaccented text that starts with a space."""
+        for numeral in OTHER_NUMERALS.get(self.text, ()):
+            offsets, grades = _find_identifier(numeral, lowered)
+            yield offsets, [grade * _RESPELLED_GRADE for grade in grades]
         if self.form is Form.GRAM:
             offsets = find_all(lowered, self.text)
             yield offsets, [1.0] * len(offsets)

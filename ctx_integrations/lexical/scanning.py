@@ -112,8 +112,10 @@ def scan(query: Query, text: str) -> Hits:
 
 
 def _scan_block(query: Query, start: int, block: str) -> tuple[Ints, Ints, Floats]:
-    plain = None if block.isascii() else Rewritten(block, _NON_ASCII_RUN, unaccent)
-    cased = " " + (plain.text if plain else block)
+    plain = unaccent(block)
+    # Most text keeps its length, and so its offsets.
+    moved = Rewritten(block, _NON_ASCII_RUN, unaccent) if len(plain) != len(block) else None
+    cased = " " + (moved.text if moved else plain)
     lowered = lower(cased)
     terms: list[int] = []
     offsets: list[int] = []
@@ -126,7 +128,7 @@ def _scan_block(query: Query, start: int, block: str) -> tuple[Ints, Ints, Float
     grade = np.array(grades)
     good = grade > 0
     offset = np.array(offsets, np.int64)[good] - 1
-    offset = np.minimum(plain.original(offset), len(block) - 1) if plain else offset
+    offset = np.minimum(moved.original(offset), len(block) - 1) if moved else offset
     return np.array(terms, np.int64)[good], offset + start, grade[good]
 
 

@@ -46,5 +46,11 @@ speak/spoke/spoken spend/spent stand/stood steal/stole/stolen swim/swam take/too
 tell/told think/thought throw/threw/thrown tooth/teeth understand/understood wake/woke wear/wore/worn
 wife/wives win/won woman/women write/wrote/written
 """
+_NUMBERS = "2/two/ii 3/three/iii 4/four/iv 5/five 6/six 7/seven 8/eight 9/nine 10/ten 11/eleven 12/twelve"
+OTHER_NUMERALS = {
+    form: [other for other in forms if other != form]
+    for forms in (entry.split("/") for entry in _NUMBERS.split())
+    for form in forms
+}
 FORMS = {forms[0]: tuple(forms) for forms in (entry.split("/") for entry in _IRREGULAR.split())}
 BASE_FORM = {form: base for base, forms in FORMS.items() for form in forms}

@@ -73,6 +73,14 @@ def test_abbreviations_fences_and_items_are_not_cut(unit):
     assert unit in compress(f"{padding}\n\n{unit}\n\n{padding}", "kiln", budget=45).text
 
 
+def test_an_indented_description_keeps_the_term_that_it_describes():
+    manual = "\n\n".join(
+        f"tool.{verb}(part)\n\n   Takes a part. Needs {n} passes."
+        for n, verb in enumerate(["cut", "bend", "weld", "sand"])
+    )
+    assert "tool.weld(part)\n\n   Takes a part. Needs 2 passes." in compress(manual, "weld", budget=24).text
+
+
 def test_a_chat_keeps_the_speaker_and_the_answer():
     turns = [f"{'Ana' if n % 2 else 'Bo'}: I packed crate {n} today. It was heavy." for n in range(60)]
     turns[40:42] = [
