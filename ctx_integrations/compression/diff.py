@@ -50,7 +50,7 @@ class Diff(Lines):
 
         near = np.convolve(in_lines.coverage(), _NEIGHBOURS)[2:-2]
         changed = np.array([self.text[start : start + 1] in ("+", "-") for start in self.starts.tolist()])
-        matches = as_priority(scores[part_of] / 2 + near)
+        matches = as_priority((scores[part_of] / 2 + near) * (scores[part_of] > 0))
         # With no word from the query, every hunk's first changes come before any hunk's later ones.
         place = np.arange(self.count) - firsts[part_of]
         priority = matches + changed * _CHANGED_LINE / np.sqrt(1.0 + place)

@@ -23,6 +23,7 @@ from .relevance import as_priority, head_priority, row_priority
 _RECORD_SHARE = 0.6
 _SIBLINGS_SHARE = 0.3
 _OUTERMOST_SHARE = 0.08
+_MIN_SHORT_CHARS = 32
 _OUTERMOST_PRIORITY = 0.9
 # A container with more members than this is a collection, and its members say nothing about one another.
 _MAX_FIELDS = 100
@@ -159,7 +160,7 @@ class JsonRecords(Document):
         members = members[self._is_field[members]]
         lengths = self._tree.ends[members] - self._tree.starts[members]
         order = np.argsort(lengths, kind="stable")
-        short: list[int] = members[order[lengths[order].cumsum() <= self._room * share]].tolist()
+        short: list[int] = members[order[lengths[order].cumsum() <= max(self._room * share, _MIN_SHORT_CHARS)]].tolist()
         return short
 
     def _context(self, member: int) -> tuple[Span, ...]:

@@ -96,7 +96,7 @@ class Outline:
         return np.bincount(self._headed, values[self._heading_units], len(self.names)).astype(np.float64)
 
     def from_neighbours(self, values: Floats) -> Floats:
-        """Per paragraph, the sum of a value over the paragraphs before and after it under the same heading."""
+        """Per paragraph, the sum of a value over its two neighbours under the same heading."""
         joined = np.diff(self.document_of) == 0
         joined &= ~self.is_heading[self.first_units[1:]]
         total = np.zeros(len(values))

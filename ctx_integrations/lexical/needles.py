@@ -64,8 +64,8 @@ class Term(NamedTuple):
                 if offsets := find_all(lowered, needle):
                     matches = map(_LETTERS.match, repeat(cased), map(add, offsets, repeat(-1)))
                     words = list(map(re.Match.group, matches))  # type: ignore[arg-type]
-                    grades = {word: _grade(self.text, self.key, word) for word in set(words)}
-                    yield offsets, list(map(grades.__getitem__, words))
+                    grade_of = {word: _grade(self.text, self.key, word) for word in set(words)}
+                    yield offsets, list(map(grade_of.__getitem__, words))
 
 
 class Query:
