@@ -160,7 +160,9 @@ class JsonRecords(Document):
         members = members[self._is_field[members]]
         lengths = self._tree.ends[members] - self._tree.starts[members]
         order = np.argsort(lengths, kind="stable")
-        short: list[int] = members[order[lengths[order].cumsum() <= max(self._room * share, _MIN_SHORT_CHARS)]].tolist()
+        short: list[int] = members[
+            order[lengths[order].cumsum() <= max(self._room * share, _MIN_SHORT_CHARS)]
+        ].tolist()
         return short
 
     def _context(self, member: int) -> tuple[Span, ...]:

@@ -85,12 +85,15 @@ class Log(Lines):
         return Events(self)
 
     @cached_property
-    def _relevance(self) -> Floats:
-        return as_priority(scan(without_framing(self.query), self.text).per_unit(self.starts).coverage())
+    def _shapes(self) -> Shapes:
+        numbers = scan(self.query.numbers_only(), self.text).offset
+        return Shapes(self, self.starts.searchsorted(numbers, "right") - 1)
 
     @cached_property
-    def _shapes(self) -> Shapes:
-        return Shapes(self)
+    def _relevance(self) -> Floats:
+        shapes = self._shapes
+        counts = scan(without_framing(self.query), shapes.text).per_unit(shapes.starts)
+        return as_priority(counts.coverage(counts.rarity_with(np.bincount(shapes.of_line)))[shapes.of_line])
 
     @cached_property
     def _repeats(self) -> Groups:
@@ -118,7 +121,7 @@ class Log(Lines):
 
     def _failure_priority(self, asked: bool) -> Floats:
         _, total, before = self._shapes.without_ids
-        priority = failure_strength(self.text, self.starts, self._shapes.wording)
+        priority = failure_strength(self.text, self.starts, self._shapes.text)
         priority[(total > _MAX_UNFOLDED) & (total - before > 1)] = 0.0
         failed = np.flatnonzero(priority)
         later = np.arange(len(failed))[::-1]

@@ -1,6 +1,7 @@
 """Which lines repeat one another, numbers and ids aside."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ import numpy as np
 from ..lexical.arrays import Ints
 from .lines import Lines, line_blocks
 
-_DIGITS = b"0123456789"
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 # Without these, ids and hashes leave nothing behind, and words still leave enough to tell them apart.
 _ID_CHARACTERS = b"0123456789abcdefABCDEF-_ .:"
 _TIMESTAMP = re.compile(r"(?:\d{2,4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?")
+_TIMESTAMP_REACH_CHARS = 120
 _WORD = re.compile(r"[^\W\d_]{2,}")
-_MAX_DISTINCT_SHARE = 0.3
+_MAX_DISTINCT_SHARE = 0.5
 _ALIKE_OVERLAP = 0.65
 _ALIKE_DECAY = 0.9
 _MAX_COMPARED = 50
@@ -42,34 +44,41 @@ def grouped(keys: Ints) -> Groups:
 
 
 class Shapes:
-    def __init__(self, lines: Lines) -> None:
-        self._lines = lines
-        self.without_numbers = _hashes(lines.text, lines.count, _DIGITS)
+    """Lines by their wording. Most logs have few wordings, so work on words is done once for each."""
 
-    @cached_property
-    def _distinct(self) -> tuple[str, Ints]:
-        _, firsts, place = np.unique(self.without_numbers, return_index=True, return_inverse=True)
-        if len(firsts) > _MAX_DISTINCT_SHARE * self._lines.count:
-            return self._lines.text, np.arange(self._lines.count)
-        return "\n".join(map(self._lines.line, firsts.tolist())) + "\n", place
-
-    @property
-    def wording(self) -> str:
-        """A text, usually far shorter, that holds every word of the lines."""
-        return self._distinct[0]
+    def __init__(self, lines: Lines, singled_out: Ints) -> None:
+        """Each line in `singled_out` stands for itself alone."""
+        self.without_numbers = _hashes(lines.text, lines.count, _one_digit_a_number)
+        keys = self.without_numbers.copy()
+        keys[singled_out] = singled_out
+        first_of_line = grouped(keys).first
+        firsts = np.flatnonzero(first_of_line == np.arange(lines.count))
+        self.of_line = firsts.searchsorted(first_of_line)
+        if len(firsts) > _MAX_DISTINCT_SHARE * lines.count:
+            self.text, self.starts, self.of_line = lines.text, lines.starts, np.arange(lines.count)
+        else:
+            self.text = "\n".join(map(lines.line, firsts.tolist())) + "\n"
+            self.starts = np.append(0, np.cumsum(lines.ends[firsts] - lines.starts[firsts] + 1)[:-1])
 
     @cached_property
     def without_ids(self) -> Groups:
-        text, place = self._distinct
-        return grouped(_hashes(text, int(place.max()) + 1, _ID_CHARACTERS)[place])
+        hashes = _hashes(self.text, len(self.starts), lambda raw: raw.translate(None, _ID_CHARACTERS))
+        return grouped(hashes[self.of_line])
 
 
-def _hashes(text: str, count: int, ignored: bytes) -> Ints:
+def _one_digit_a_number(raw: bytes) -> bytes:
+    codes = np.frombuffer(raw.translate(_DIGITS_AS_ZERO), np.uint8).copy()
+    is_digit = codes == ord("0")
+    codes[1:] += is_digit[1:] & is_digit[:-1]
+    return codes.tobytes().translate(None, b"1")
+
+
+def _hashes(text: str, count: int, blurred: Callable[[bytes], bytes]) -> Ints:
     # Hashes differ between processes; only their equality is ever used.
     hashes = np.zeros(count, np.int64)
     done = 0
     for _, block in line_blocks(text):
-        lines = block.encode("utf-8", "surrogatepass").translate(None, ignored).split(b"\n")
+        lines = blurred(block.encode("utf-8", "surrogatepass")).split(b"\n")
         size = len(lines) - block.endswith("\n")
         hashes[done : done + size] = np.fromiter(map(hash, lines), np.int64, size)
         done += size
@@ -97,4 +106,5 @@ def _words(line: str) -> frozenset[str]:
 
 
 def without_time(line: str) -> str:
-    return _TIMESTAMP.sub("", line)
+    stamp = _TIMESTAMP.search(line, 0, _TIMESTAMP_REACH_CHARS) if line.count(":") > 1 else None
+    return line[: stamp.start()] + line[stamp.end() :] if stamp else line

@@ -19,8 +19,9 @@ _MAX_MISSES = 12
 _MAX_COUNTS = 150
 _MIN_ROOM_TOKENS = 6
 _MARKER_TOKENS = 16
-# A window into an oversized unit first gets this share of the room, and at the end whatever is left.
+# A window into an oversized unit first gets a share of the room. Near the best offer, it gets the rest too.
 _WINDOW_SHARE = 0.5
+_MIN_WIDENED_SHARE = 0.6
 _MIN_WINDOW_TOKENS = 32
 _MIN_WINDOW_CHARS = 12
 _MAX_WINDOW_TRIES = 6
@@ -41,8 +42,11 @@ class _Selection:
         self._windowed: list[Offer] = []
 
     def run(self, offers: Iterator[Offer]) -> Kept:
+        best = next(offers, None)
+        if best is None:
+            return {}
         misses, best_missed = 0, None
-        for offer, cost in self._left_over(offers):
+        for offer, cost in self._left_over(chain([best], offers)):
             if cost <= self._room + _MIN_ROOM_TOKENS and self._try([offer]):
                 misses = 0
             else:
@@ -51,7 +55,7 @@ class _Selection:
                 self._take_part(offer, cost)
             if misses >= _MAX_MISSES or self._counts >= _MAX_COUNTS or self._room < _MIN_ROOM_TOKENS:
                 break
-        if self._windowed:
+        if self._windowed and self._windowed[0].priority >= best.priority * _MIN_WIDENED_SHARE:
             self._widen(self._windowed[0])
         elif best_missed and not self._kept:
             self._take_anything(best_missed)

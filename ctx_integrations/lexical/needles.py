@@ -36,6 +36,7 @@ _MIN_ARABIC_ROOT_CHARS = 3
 _LETTER = re.compile(r"[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u2000-\ud7ff\ufe30-\uffff]")
 _LETTERS = re.compile(rf"(?s).{_LETTER.pattern}{{0,48}}\d?")
 _HUMP = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^A-Z]+")
+_DIGIT = re.compile(r"\d")
 _SEGMENTS = re.compile(r"\d+|[^\d_./\-]+")
 _NUMBER_GOES_ON = re.compile(r"[._:\-]\d")
 _NUMBER_WENT_BEFORE = re.compile(r"\d[._:\-]")
@@ -97,6 +98,15 @@ class Query:
             for (first, second), gap in gaps.items()
             if first in number and second in number
         ][:MAX_TERMS]
+
+    def numbers_only(self) -> "Query":
+        """The terms that can match a digit."""
+        result = copy(self)
+        result.terms = [
+            term for term in self.terms if term.text in OTHER_NUMERALS or _DIGIT.search(term.text)
+        ]
+        result.pairs = []
+        return result
 
     def reweighted(self, keys: Container[str], factor: float) -> "Query":
         result = copy(self)

@@ -72,8 +72,15 @@ class Counts:
     @cached_property
     def rarity(self) -> Floats:
         """Each term's weighted idf, with the units as the corpus. A loose match counts as part of one."""
-        holders = np.bincount(self.term, self.best, len(self.weights)).tolist()
-        return np.multiply(self.weights, [idf(round(df) or 1, self.size) if df else 0.0 for df in holders])
+        return self._rarity(self.best, self.size)
+
+    def rarity_with(self, copies: Ints) -> Floats:
+        """The same, where each unit stands for a number of `copies` in the corpus."""
+        return self._rarity(self.best * copies[self.unit], int(copies.sum()))
+
+    def _rarity(self, held: Floats, size: int) -> Floats:
+        holders = np.bincount(self.term, held, len(self.weights)).tolist()
+        return np.multiply(self.weights, [idf(round(df) or 1, size) if df else 0.0 for df in holders])
 
     def by_term(self) -> Iterator[tuple[int, slice]]:
         """Each term that occurs, with its entries."""
