@@ -111,7 +111,7 @@ class StoreSource:
         while len(page := (yield {"limit": limit})) == limit:
             limit *= _PAGE_GROWTH
         # Some stores cap a page below what was asked for.
-        items: dict[object, SearchItem] = {}
+        items: dict[tuple[tuple[str, ...], str], SearchItem] = {}
         offset = 0
         while fresh := {(i.namespace, i.key): i for i in page if (i.namespace, i.key) not in items}:
             items |= fresh

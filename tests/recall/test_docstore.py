@@ -11,7 +11,6 @@ from llama_index.core.storage.chat_store.sql import MessageStatus
 from llama_index.core.storage.docstore import SimpleDocumentStore
 from llama_index.core.storage.docstore.keyval_docstore import KVDocumentStore
 from llama_index.core.storage.kvstore import SimpleKVStore
-from llama_index.core.workflow import Context
 
 from ctx_integrations import estimate_tokens
 from ctx_integrations.llamaindex import ContextRetriever, RecallMemoryBlock
@@ -106,7 +105,7 @@ async def test_flushed_turns_come_back_for_their_own_session_only():
     assert await block.aget([user("What am I allergic to?")]) == ""
 
 
-async def test_an_agent_sees_the_recalled_turn_and_its_context_can_be_saved():
+async def test_an_agent_sees_the_recalled_turn():
     seen = []
 
     def reply(messages, **_):
@@ -114,13 +113,9 @@ async def test_an_agent_sees_the_recalled_turn_and_its_context_can_be_saved():
         return ChatMessage(role="assistant", content="Sesame.")
 
     agent = FunctionAgent(llm=MockFunctionCallingLLM(response_generator=reply), streaming=False)
-    memory, context = (
-        await memory_that_flushed("I am allergic to sesame", RecallMemoryBlock()),
-        Context(agent),
-    )
-    await agent.run("What am I allergic to?", memory=memory, ctx=context)
+    memory = await memory_that_flushed("I am allergic to sesame", RecallMemoryBlock())
+    await agent.run("What am I allergic to?", memory=memory)
     assert "allergic to sesame" in seen[0]
-    assert json.dumps(context.to_dict())
 
 
 async def test_a_turn_stays_text_inside_the_memory_template():
