@@ -3,12 +3,12 @@
 python benchmarks/rerank_excerpts.py --data DIR
 """
 
-import argparse
-import runpy
 from collections.abc import Callable
-from pathlib import Path
 from statistics import fmean
+from types import ModuleType
 from typing import Any
+
+from rules import load_rules, parser_with_data
 
 from ctx_integrations import Passage
 from ctx_integrations.reranking import render_prompt
@@ -31,21 +31,21 @@ SYSTEMS: dict[str, Show] = {
 }
 
 
-def right_candidates(data: dict[str, Any], rules: dict[str, Any]) -> dict[str, Any]:
+def right_candidates(data: dict[str, Any], rules: ModuleType) -> dict[str, Any]:
     """The set with each case's pool cut to the first passage that holds its answer, and no budget."""
     pools, cases = [], []
     for case in data["cases"]:
         unlimited = case | {"pool": 0, "budget": float("inf")}
         for document in data["pools"][case["pool"]]:
             alone = {"pools": [[document]], "cases": [unlimited]}
-            if rules["evidence_kept"](alone, lambda query, documents, budget: documents[0]["text"]):
+            if rules.evidence_kept(alone, lambda query, documents, budget: documents[0]["text"]):
                 cases.append(unlimited | {"pool": len(pools)})
                 pools.append([document])
                 break
     return {"pools": pools, "cases": cases}
 
 
-def measure(show: Show, data: dict[str, Any], rules: dict[str, Any]) -> tuple[float, float]:
+def measure(show: Show, data: dict[str, Any], rules: ModuleType) -> tuple[float, float]:
     """The share of answers that are visible, and the mean tokens shown."""
     shown: list[str] = []
 
@@ -53,18 +53,16 @@ def measure(show: Show, data: dict[str, Any], rules: dict[str, Any]) -> tuple[fl
         shown.append(show(documents[0]["text"], query))
         return shown[-1]
 
-    return rules["evidence_kept"](data, record), fmean(map(rules["count_tokens"], shown))
+    return rules.evidence_kept(data, record), fmean(map(rules.count_tokens, shown))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of the evaluation sets")
-    arguments = parser.parse_args()
-    rules = runpy.run_path(str(arguments.data.resolve().parent / "score.py"))
+    folder = parser_with_data(__doc__).parse_args().data
+    rules = load_rules(folder)
 
     print("| Set | Shown | Answer visible | Mean tokens |\n|---|---|---|---|")
     for name in SETS:
-        data = right_candidates(rules["load"](name, arguments.data), rules)
+        data = right_candidates(rules.load(name, folder), rules)
         figures = [measure(show, data, rules) for show in SYSTEMS.values()]
         for system, (visible, tokens) in zip(SYSTEMS, figures, strict=True):
             print(f"| {name} | {system} | {visible:.3f} | {tokens:.0f} |")
