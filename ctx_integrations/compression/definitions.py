@@ -104,7 +104,7 @@ def _from_indentation(
         head = start
         while head + 1 < stop and _PREAMBLE.match(lines[head]) and lines[head + 1].strip():
             head += 1
-        last = _block_end(lines, head, stop)
+        last = block_end(lines, head, stop)
         opening = range(head, min(last + 1, head + _MAX_SIGNATURE_LINES))
         body_opens = next((line for line in opening if _OPENS_BODY.search(lines[line][-200:])), head)
         signature = (head, body_opens) if last > head or lines[head].rstrip().endswith("}") else None
@@ -117,7 +117,8 @@ def _from_indentation(
         start = last + 1
 
 
-def _block_end(lines: list[str], head: int, stop: int) -> int:
+def block_end(lines: list[str], head: int, stop: int) -> int:
+    """The last line of the block that line `head` opens."""
     depth, last = indent(lines[head]), head
     in_string = _toggles_string(lines[head])
     open_braces = _braces(lines[head])

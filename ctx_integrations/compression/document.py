@@ -17,6 +17,7 @@ Span = tuple[int, int]
 # No real tokenizer averages more, so a longer unit is not worth counting.
 MAX_CHARS_PER_TOKEN = 64
 _SAMPLE_CHARS = 2000
+_LONG_WORD_CHARS = 32
 _FIRST_BATCH = 256
 
 
@@ -82,7 +83,15 @@ def around(text: str, unit: Span, focus: int, chars: int) -> Span:
     slack = chars // 4
     if start > unit[0] and (space := text.find(" ", start - 1, start + slack)) >= 0:
         start = space + 1
-    if end < unit[1] and (space := text.rfind(" ", end - slack, end + 1)) > start:
+    if (
+        end < unit[1]
+        and (
+            space := text.rfind(
+                " ", max(end - max(slack, _LONG_WORD_CHARS * (focus <= start)), start), end + 1
+            )
+        )
+        > start
+    ):
         end = space
     return start, end
 

@@ -6,13 +6,13 @@ _MIN_FRAGMENT_CHARS = 20
 _MAX_FRAGMENT_SEARCHES = 200
 # A short sentence under another title is another fact: "Costs $5." of two plans.
 _MIN_SELF_CONTAINED_CHARS = 80
-_NOT_SIGNIFICANT = "\"'“”‘’*_`.,;:!"
+_NOT_SIGNIFICANT = b" \t\r\n\"'*_`;!"
 
 
 class Duplicates:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._settings_of: dict[str, set[str]] = {}
+        self._settings_of: dict[bytes, set[str]] = {}
         self._searches = 0
 
     def completed(self, unit: int) -> int:
@@ -34,7 +34,13 @@ class Duplicates:
         """Whether a sentence that says the same was asked about before."""
         outline = self._outline
         number, _, context = outline.units[unit]
-        gist = " ".join([word.strip(_NOT_SIGNIFICANT) for word in outline.text_of(unit).casefold().split()])
+        gist = (
+            outline.text_of(unit)
+            .casefold()
+            .encode("utf-8", "surrogatepass")
+            .translate(None, _NOT_SIGNIFICANT)
+            .rstrip(b".")
+        )
         setting = outline.names[outline.paragraph_of[unit]]
         setting += "".join([outline.documents[number].text[start:end] for start, end in context])
         seen = self._settings_of.setdefault(gist, set())

@@ -53,6 +53,7 @@ _UNIT_OVERHEAD_CHARS = 30
 _MAX_CHARGED_CHARS = 600
 _STRUCTURED_UNIT_CHARS = 300
 _STRUCTURED_FADING = 4
+_MIN_STRUCTURED_SHARE = 0.2
 _WHOLE_SHARE = 0.5
 
 
@@ -115,7 +116,9 @@ def _structured_offers(document: Document, chance: float, budget: Budget) -> Ite
     priority = chance / _STRUCTURED_UNIT_CHARS
     if len(document.text) <= room * max(_WHOLE_SHARE, chance) and budget.fits(document.text):
         yield Offer(document, priority, (0, len(document.text)))
-    offered = 0
+    offered, best = 0, 0.0
     for offer in document.offers():
-        yield offer._replace(priority=priority / (1 + _STRUCTURED_FADING * offered / room) ** 2)
-        offered += min(offer.unit[1] - offer.unit[0], room)
+        best = max(best, offer.priority)
+        share = max(offer.priority / best, _MIN_STRUCTURED_SHARE) if best else 1.0
+        yield offer._replace(priority=priority * (share / (1 + _STRUCTURED_FADING * offered / room)) ** 2)
+        offered += min(offer.unit[1] - offer.unit[0], room) + _UNIT_OVERHEAD_CHARS

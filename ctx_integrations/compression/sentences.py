@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..passage import title_line
+from .definitions import block_end
 from .document import Span
 from .lines import indent
 
@@ -34,6 +35,7 @@ TABLE_RULE = re.compile(r"\s*+\|?+(?:\s*+:?+-++:?+\s*+\|)++(?:\s*+:?+-++:?+)?+\s
 # A line shorter than this was ended by its writer, not by wrapping.
 _MIN_WRAPPED_CHARS = 45
 _MAX_WHOLE_ITEM_CHARS = 400
+_MAX_CONTEXT_LINES = 12
 # Text with no blank lines, such as a chat, starts a new paragraph at a line break after this much.
 _PARAGRAPH_CHARS = 700
 # Markdown's six levels come first. A term's level grows with its indentation.
@@ -49,7 +51,7 @@ class Paragraph(NamedTuple):
 
 
 def paragraphs(text: str, max_block_chars: int) -> list[Paragraph]:
-    """Fenced code is one unit up to `max_block_chars`, and lines between its fences above that."""
+    """Fenced code is one unit up to `max_block_chars`, and its indented blocks above that."""
     title = title_line(text)
     start = text.find("\n") + 1 if title else 0
     end = len(text.rstrip())
@@ -147,11 +149,24 @@ class _Splitter:
             self._add(whole, self.lead_in)
         else:
             fences = (self._span(first, first + 1), *([self._span(last, stop)] if last < stop else []))
-            for number in range(first + 1, last):
-                if self.lines[number].strip():
-                    self._add(self._span(number, number + 1), fences)
+            self._nested(first + 1, last, fences)
         self.lead_in = ()
         return stop
+
+    def _nested(self, first: int, stop: int, context: tuple[Span, ...]) -> None:
+        """Each line with what is indented under it is one unit, or where that is long, their context."""
+        while first < stop:
+            if not self.lines[first].strip():
+                first += 1
+                continue
+            end = block_end(self.lines, first, stop) + 1
+            block = self._span(first, end)
+            if block[1] - block[0] <= self.max_block_chars // 2 or len(context) > _MAX_CONTEXT_LINES:
+                self._add(block, context)
+            else:
+                self._add(opening := self._span(first, first + 1), context)
+                self._nested(first + 1, end, (*context, opening))
+            first = end
 
     def _table(self, first: int) -> int:
         header = self._span(first, first + 2)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 # Accents go from Latin and Greek letters only: in Cyrillic and the Indic scripts a mark makes another letter.
 _OPTIONAL = re.compile(
@@ -23,6 +24,8 @@ _SPELLINGS = {
 _RESPELLED = re.compile(f"[{''.join(_SPELLINGS)}]")
 # Normalising sorts each run of combining marks in quadratic time; no language stacks this many.
 _MARK_PILE = re.compile(r"([^\w\s!-~]{32})[^\w\s!-~]+")
+_ASCII = bytes(range(128))
+_MAX_SWAPS = 100
 
 
 def unaccent(text: str) -> str:
@@ -32,6 +35,26 @@ def unaccent(text: str) -> str:
     decomposed = unicodedata.normalize("NFKD", _MARK_PILE.sub(r"\1", text))
     composed = unicodedata.normalize("NFC", _OPTIONAL.sub("", decomposed))
     return _RESPELLED.sub(lambda letter: _SPELLINGS[letter[0]], composed)
+
+
+def unaccent_in_place(text: str) -> str | None:
+    """`unaccent`, quickly, where it only swaps one character for another; else None."""
+    if text.isascii():
+        return text
+    foreign = text.encode("utf-8", "surrogatepass").translate(None, _ASCII).decode("utf-8", "surrogatepass")
+    swaps = {old: new for old in set(foreign) if (new := _unaccent_character(old)) != old}
+    if len(swaps) > _MAX_SWAPS:
+        return None
+    if any(len(new) != 1 or unicodedata.combining(new) for new in swaps.values()):
+        return None
+    if not unicodedata.is_normalized("NFC", _MARK_PILE.sub(r"\1", foreign)):
+        return None
+    for old, new in swaps.items():
+        text = text.replace(old, new)
+    return text
+
+
+_unaccent_character = lru_cache(1 << 14)(unaccent)
 
 
 def lower(unaccented: str) -> str:

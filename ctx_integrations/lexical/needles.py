@@ -31,6 +31,7 @@ _NUMBERED_GRADE = 0.8
 _COMPOUND_WORD_CHARS = 11
 _MIN_NUMBER_PART_CHARS = 3
 _MIN_ARABIC_ROOT_CHARS = 3
+_SHORT_TEXT_CHARS = 50_000
 
 # Letters and marks of the scripts that are written with spaces, in a form that `re` matches quickly.
 _LETTER = re.compile(r"[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u2000-\ud7ff\ufe30-\uffff]")
@@ -212,7 +213,11 @@ def _identifier_pattern(identifier: str) -> re.Pattern[str]:
 
 
 def _find_identifier(identifier: str, lowered: str) -> tuple[list[int], list[float]]:
-    offsets, grades = [], []
+    offsets: list[int] = []
+    grades: list[float] = []
+    # Compiling the pattern costs more than searching a short text.
+    if len(lowered) < _SHORT_TEXT_CHARS and not all(map(lowered.__contains__, _SEGMENTS.findall(identifier))):
+        return offsets, grades
     for match in _identifier_pattern(identifier).finditer(lowered):
         start, end = match.span()
         if (identifier[-1].isdigit() and _NUMBER_GOES_ON.match(lowered, end)) or (

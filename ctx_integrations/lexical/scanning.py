@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from .arrays import Flags, Floats, Ints
 from .bm25 import K1, B, idf, saturation
-from .folding import lower, unaccent
+from .folding import lower, unaccent, unaccent_in_place
 from .needles import Query
 from .rewriting import Rewritten
 
@@ -119,10 +119,11 @@ def scan(query: Query, text: str) -> Hits:
 
 
 def _scan_block(query: Query, start: int, block: str) -> tuple[Ints, Ints, Floats]:
-    plain = unaccent(block)
-    # Most text keeps its length, and so its offsets.
-    moved = Rewritten(block, _NON_ASCII_RUN, unaccent) if len(plain) != len(block) else None
-    cased = " " + (moved.text if moved else plain)
+    plain, moved = unaccent_in_place(block), None
+    if plain is None:
+        moved = Rewritten(block, _NON_ASCII_RUN, cache(unaccent))
+        plain = moved.text
+    cased = " " + plain
     lowered = lower(cased)
     terms: list[int] = []
     offsets: list[int] = []

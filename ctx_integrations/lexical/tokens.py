@@ -67,7 +67,7 @@ _SCRIPT_COSTS = {
     0x10000: 250,  # emoji
 }
 _SCRIPT_STEP_BITS = 7
-_BLOCK_CHARS = 1 << 16
+_BLOCK_CHARS = 1 << 14
 
 _MEMBERS = {
     "foreign": "?",  # what encoding to ASCII makes of every other character
@@ -137,8 +137,10 @@ def _letter_events(earlier: str, last: str, this: str) -> list[str]:
 
 
 _TRIPLE_COSTS = np.array(
-    [sum(map(_COSTS.__getitem__, _events(*kinds))) for kinds in product(_KINDS, repeat=3)], np.int16
+    [sum(map(_COSTS.__getitem__, _events(*kinds))) for kinds in product(_KINDS, repeat=3)]
 )
+# Numbers each run of three kinds. NumPy is quickest at this with floats, which are exact this small.
+_PLACE_VALUES = np.array([len(_KINDS) ** 2, len(_KINDS), 1], np.float32)
 _STEPS = np.arange(0, 0x110000, 1 << _SCRIPT_STEP_BITS)
 _STEP_COSTS = np.array([0, *_SCRIPT_COSTS.values()])[np.searchsorted(list(_SCRIPT_COSTS), _STEPS, "right")]
 
@@ -151,11 +153,11 @@ def estimate_tokens(text: str) -> int:
     for start in range(0, len(text), _BLOCK_CHARS):
         block = text[start : start + _BLOCK_CHARS]
         raw = before + block.replace("?", "!").encode("ascii", "replace")
-        kinds = np.frombuffer(raw.translate(_KIND_OF_BYTE), np.uint8).astype(np.uint16)
-        triples = (kinds[:-2] * len(_KINDS) + kinds[1:-1]) * len(_KINDS) + kinds[2:]
-        hundredths += int(np.add.reduce(_TRIPLE_COSTS.take(triples), dtype=np.int32))
+        kinds = np.frombuffer(raw.translate(_KIND_OF_BYTE), np.uint8)
+        triples = np.correlate(kinds, _PLACE_VALUES).astype(np.intp)
+        hundredths += int(np.add.reduce(_TRIPLE_COSTS[triples]))
         if not block.isascii():
             codes = np.frombuffer(block.encode("utf-32-le", "surrogatepass"), np.uint32)
-            hundredths += int(_STEP_COSTS.take(codes >> _SCRIPT_STEP_BITS).sum())
+            hundredths += int(np.add.reduce(_STEP_COSTS.take(codes >> _SCRIPT_STEP_BITS)))
         before = raw[-2:]
     return hundredths // 100 + 1 if text else 0

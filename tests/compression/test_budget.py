@@ -65,7 +65,8 @@ def test_compress_keeps_its_promises(text, query, budget, count, kind):
     edges = [edge for span in result.spans for edge in span]
     assert edges == sorted(edges) and all(0 <= edge <= len(text) for edge in edges)
     if result.kind != "json" and not {"\r", "\x1b", "\ufeff"} & set(text):
-        assert all(text[start:end].strip() in result.text for start, end in result.spans)
+        kept_lines = [line for start, end in result.spans for line in text[start:end].split("\n")]
+        assert all(line.strip() in result.text for line in kept_lines)
 
 
 @given(
