@@ -7,7 +7,7 @@ from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.base.llms.types import CacheControl, CachePoint, ChatMessage, ContentBlock, TextBlock
 from llama_index.core.prompts import BasePromptTemplate, ChatPromptTemplate, PromptType
 
-from ..prompting.cache import DEFAULT_TTL, LONG_TTL, CacheStyle
+from ..prompting.cache import DEFAULT_TTL, LONG_TTL, CacheStyle, Segment, write_blocks
 from ..prompting.context import (
     CallContext,
     ContextOptions,
@@ -35,6 +35,8 @@ _REFINE_REQUEST = (
 # LlamaIndex's Anthropic client sends markers on user blocks only. This fixed block carries the one that
 # caches the system prompt before it.
 _CACHE_ANCHOR = "The context for this call follows."
+_OPENAI = "llama_index.llms.openai"
+_OPENAI_CHAT = "llama_index.llms.openai.base"
 
 
 def build_prompt_template(
@@ -44,6 +46,9 @@ def build_prompt_template(
 
     `options` are those of `build_call_context`. Its facts, such as `project_id`, can also be given for each
     call. `cache_style` names the provider whose cache marker is written. All text is literal.
+
+    With "anthropic" the system message is the static part alone. The facts and the instructions after the
+    marker open the user's turn, since LlamaIndex's client can mark no place inside a system message.
     """
     return build_prompt_templates(instructions, cache_style=cache_style, **options)["text_qa_template"]
 
@@ -55,13 +60,6 @@ def build_prompt_templates(
     prompt = SystemPrompt.checked(instructions, cache_style, options)
     if cache_style == "bedrock" and prompt.cache_ttl == LONG_TTL:
         raise ValueError(f"cache_ttl={LONG_TTL!r} cannot be sent: LlamaIndex's Bedrock client drops the TTL")
-    if cache_style == "openai":
-        if prompt.cache_ttl:
-            raise ValueError("cache_ttl cannot be sent: LlamaIndex's OpenAI clients drop cache markers")
-        logger.warning(
-            "LlamaIndex's OpenAI clients drop cache markers, so cache_style='openai' sends what 'plain' does "
-            "and relies on the provider's automatic caching."
-        )
     return {step: SynthesisTemplate(prompt, step) for step in _STEPS}
 
 
@@ -92,27 +90,33 @@ class SynthesisTemplate(ChatPromptTemplate):
         return self.output_parser.format_messages(messages) if self.output_parser else messages
 
     def _style_for(self, llm: BaseLLM | None) -> CacheStyle:
+        """The style asked for, or plain where its marker would break this call."""
         style = self.prompt.cache_style
-        if style in ("anthropic", "bedrock") and _is_openai_client(llm):
+        if llm is None:
+            # These messages may become one string, into which LlamaIndex would print OpenAI's blocks.
+            return "plain" if style == "openai" else style
+        if style == "openai":
+            # An output parser adds to a message's text, in whose place the marked blocks would be sent.
+            has_parser = self.output_parser or getattr(llm, "output_parser", None)
+            fits = _descends_from(llm, _OPENAI_CHAT) and not has_parser
+        else:
             # Such a client raises on a marker, and a synthesizer turns that error into "Empty Response".
-            logger.warning("cache_style=%r does not fit %s; no marker is sent.", style, type(llm).__name__)
-            return "plain"
-        return style
+            fits = style == "plain" or not _descends_from(llm, _OPENAI)
+        if not fits:
+            logger.warning(
+                "cache_style=%r does not fit this call to %s, so no marker is sent.",
+                style,
+                type(llm).__name__,
+            )
+        return style if fits else "plain"
 
     def _messages(self, values: dict[str, Any], style: CacheStyle) -> list[ChatMessage]:
         context, turn = self.prompt.compose(values), self._turn(values)
         if style == "anthropic" and context.static:
             return _anchored(context, turn)
-        system: list[ContentBlock] = []
-        if style == "bedrock":
-            for segment in all_segments(context):
-                system.append(TextBlock(text=segment.text))
-                if segment.breakpoint:
-                    system.append(CachePoint(cache_control=CacheControl(type="default")))
-        elif text := join_blocks(context.static, context.dynamic):
-            system.append(TextBlock(text=text))
         user = ChatMessage(role="user", content=turn)
-        return [ChatMessage(role="system", blocks=system), user] if system else [user]
+        segments = all_segments(context)
+        return [_system_message(segments, style), user] if segments else [user]
 
     def _turn(self, values: dict[str, Any]) -> str:
         if missing := [name for name in self.template_vars if name not in values]:
@@ -124,6 +128,21 @@ class SynthesisTemplate(ChatPromptTemplate):
             draft = tagged_block("draft", str(values["existing_answer"]))
             return render_turn(str(values["context_msg"]), join_blocks(draft, _REFINE_REQUEST, question))
         return render_turn(str(values["context_str"]), question)
+
+
+def _system_message(segments: list[Segment], style: CacheStyle) -> ChatMessage:
+    if style == "openai":
+        from .openai_marker import marked_system_message
+
+        return marked_system_message(segments)
+    if style != "bedrock":
+        return ChatMessage(role="system", content=write_blocks(segments, "plain"))
+    blocks: list[ContentBlock] = []
+    for segment in segments:
+        blocks.append(TextBlock(text=segment.text))
+        if segment.breakpoint:
+            blocks.append(CachePoint(cache_control=CacheControl(type="default")))
+    return ChatMessage(role="system", blocks=blocks)
 
 
 def _anchored(context: CallContext, turn: str) -> list[ChatMessage]:
@@ -138,5 +157,6 @@ def _anchored(context: CallContext, turn: str) -> list[ChatMessage]:
     return [ChatMessage(role="system", content=context.static), ChatMessage(role="user", blocks=blocks)]
 
 
-def _is_openai_client(llm: object) -> bool:
-    return any(cls.__module__.startswith("llama_index.llms.openai") for cls in type(llm).__mro__)
+def _descends_from(llm: BaseLLM, package: str) -> bool:
+    """By name, since the clients are optional packages."""
+    return any(cls.__module__.startswith(package) for cls in type(llm).__mro__)

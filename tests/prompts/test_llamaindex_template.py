@@ -7,6 +7,8 @@ from llama_index.core.base.llms.types import CacheControl, CachePoint, TextBlock
 from llama_index.core.llms import MockLLM
 from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import NodeWithScore, TextNode
+from llama_index.core.types import BaseOutputParser
+from llama_index.llms.openai import OpenAI, OpenAIResponses
 
 from ctx_integrations.llamaindex import build_prompt_template, build_prompt_templates
 from tests.support import clients
@@ -21,6 +23,14 @@ TURN = {"context_str": MEMORY, "query_str": "Where?"}
 
 def engine(llm, **options):
     return SummaryIndex([TextNode(text=MEMORY)]).as_query_engine(llm=llm, **options)
+
+
+def openai(server):
+    return OpenAI("gpt-4o", api_base=server.openai_url, api_key=clients.KEY)
+
+
+def openai_responses(server):
+    return OpenAIResponses("gpt-4o", api_base=server.openai_url, api_key=clients.KEY)
 
 
 def two_projects_two_turns(llm, instructions=STATIC, **options):
@@ -42,12 +52,57 @@ def test_anthropic_caches_the_static_part_through_a_query_engine(server, ttl, se
         assert_within_rules(request)
 
 
-async def test_the_anthropic_marker_is_sent_async_and_streamed_too(server):
-    options = build_prompt_templates(STATIC, cache_style="anthropic")
-    llm = clients.llama_anthropic(server)
+@pytest.mark.parametrize("client", [openai, clients.llama_openai_like])
+@pytest.mark.parametrize("ttl", [None, "30m"])
+def test_openai_caches_the_static_part_through_a_query_engine(server, caplog, client, ttl):
+    two_projects_two_turns(client(server), cache_style="openai", cache_ttl=ttl)
+    for request, project in zip(server.requests, ["kiln", "kiln", "glaze", "glaze"], strict=True):
+        assert list(request.messages[0]) == ["role", "content"]
+        assert cached_texts(request) == [STATIC]
+        assert markers(request) == [("prompt_cache_breakpoint", ttl)]
+        assert f"project_id: {project}" in text_of(system_content(request))
+        assert_within_rules(request)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("client", "style", "marker"),
+    [
+        (clients.llama_anthropic, "anthropic", ("cache_control", "5m")),
+        (clients.llama_openai_like, "openai", ("prompt_cache_breakpoint", None)),
+    ],
+)
+async def test_the_marker_is_sent_async_and_streamed_too(server, client, style, marker):
+    options = build_prompt_templates(STATIC, cache_style=style)
+    llm = client(server)
     assert str(await engine(llm, **options).aquery("Where?")) == "ok"
     assert "".join(engine(llm, streaming=True, **options).query("Where?").response_gen) == "ok"
-    assert [markers(request) for request in server.requests] == [[("cache_control", "5m")]] * 2
+    assert [markers(request) for request in server.requests] == [[marker]] * 2
+    assert not any("tool_calls" in message for request in server.requests for message in request.messages)
+
+
+def test_openais_marked_message_can_be_traced_and_is_never_printed(server):
+    template = build_prompt_template(STATIC, cache_style="openai")
+    system, _ = template.format_messages(llm=openai(server), **TURN)
+    assert system.content == STATIC and "prompt_cache_breakpoint" in system.model_dump_json()
+    assert pickle.loads(pickle.dumps(system)) == system
+    assert template.format(**TURN) == build_prompt_template(STATIC).format(**TURN)
+
+
+@pytest.mark.parametrize("on_the_model", [False, True])
+def test_an_output_parsers_text_outranks_openais_marker(server, caplog, on_the_model):
+    class Shouting(BaseOutputParser):
+        def format(self, query):
+            return f"{query} Shout."
+
+        def parse(self, output):
+            return output
+
+    llm, template = openai(server), build_prompt_template(STATIC, cache_style="openai")
+    (llm if on_the_model else template).output_parser = Shouting()
+    llm.predict(template, **TURN)
+    assert system_content(server.requests[0]) == f"{STATIC} Shout."
+    assert "no marker is sent" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -55,9 +110,10 @@ async def test_the_anthropic_marker_is_sent_async_and_streamed_too(server):
     [
         (clients.llama_anthropic, "plain", None),
         (clients.llama_openai_like, "plain", None),
-        (clients.llama_openai_like, "openai", "drop cache markers"),
-        (clients.llama_openai_like, "anthropic", "does not fit OpenAILike"),
-        (clients.llama_openai_like, "bedrock", "does not fit OpenAILike"),
+        (clients.llama_anthropic, "openai", "does not fit this call to Anthropic"),
+        (openai_responses, "openai", "does not fit this call to OpenAIResponses"),
+        (clients.llama_openai_like, "anthropic", "does not fit this call to OpenAILike"),
+        (clients.llama_openai_like, "bedrock", "does not fit this call to OpenAILike"),
     ],
 )
 def test_without_a_marker_one_system_message_starts_with_the_static_part(
@@ -88,7 +144,7 @@ def test_bedrock_gets_a_cache_point_between_the_parts():
 
 @pytest.mark.parametrize("mode", ["compact", "refine", "tree_summarize", "accumulate", "compact_accumulate"])
 @pytest.mark.parametrize(
-    ("client", "style"), [(clients.llama_anthropic, "anthropic"), (clients.llama_openai_like, "plain")]
+    ("client", "style"), [(clients.llama_anthropic, "anthropic"), (clients.llama_openai_like, "openai")]
 )
 def test_every_call_of_a_long_answer_carries_the_system_prompt(server, client, style, mode):
     server.script("Draft {query_str}")
@@ -104,7 +160,7 @@ def test_every_call_of_a_long_answer_carries_the_system_prompt(server, client, s
     for request in server.requests:
         assert text_of(system_content(request)).startswith(STATIC)
         assert text_of([request.body.get("system"), request.messages]).count("project_id: kiln") == 1
-        assert len(markers(request)) == (style == "anthropic")
+        assert len(markers(request)) == 1
         assert request.last_text.endswith("Where?")
     assert all(any(f"Fact{i}" in request.last_text for request in server.requests) for i in range(4))
     if mode in ("compact", "refine"):
@@ -149,7 +205,7 @@ def test_a_missing_variable_is_named():
 
 @pytest.mark.parametrize(
     ("style", "ttl"),
-    [("plain", "5m"), ("openai", "1h"), ("openai", "30m"), ("bedrock", "1h"), ("anthropic", "12h")],
+    [("plain", "5m"), ("openai", "1h"), ("bedrock", "1h"), ("anthropic", "12h")],
 )
 def test_a_ttl_that_cannot_be_sent_is_refused(style, ttl):
     with pytest.raises(ValueError, match="cache_ttl"):
