@@ -4,15 +4,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from langchain_core.documents import Document
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AnyMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.prompts.message import BaseMessagePromptTemplate
 
 from ..passage import Passage
-from ..prompting.cache import CacheStyle, Segment, write_blocks
-from ..prompting.context import ContextOptions, Instructions, SystemPrompt, all_segments
+from ..prompting.cache import CacheStyle
+from ..prompting.context import ContextOptions, Instructions, SystemPrompt, all_segments, static_segments
 from ..prompting.facts import Facts
 from ..prompting.turn import render_passages, render_turn
+from .prompt_cache import within_rules
 
 
 def build_prompt_template(
@@ -37,37 +38,27 @@ def build_prompt_template(
         taken.add(key)
     prompt = SystemPrompt.checked(instructions, cache_style, options)
     return ChatPromptTemplate(
-        [
-            SystemTemplate(prompt=prompt),
-            MessagesPlaceholder(history_key, optional=True),
-            TurnTemplate(context_key=context_key, question_key=question_key),
-        ],
-        input_types={context_key: str | list[Document]},
+        [ConversationTemplate(prompt=prompt, **keys)],
+        optional_variables=[history_key],
+        partial_variables={history_key: []},
+        input_types={context_key: str | list[Document], history_key: list[AnyMessage]},
     )
 
 
-def system_message(segments: Iterable[Segment], style: CacheStyle) -> SystemMessage | None:
-    """None where there is no text, since providers refuse an empty system message."""
-    content = write_blocks(segments, style)
-    if not content:
-        return None
-    return SystemMessage(content if isinstance(content, str) else [*content])
+class ConversationTemplate(BaseMessagePromptTemplate):
+    """All the messages in one template, since the providers' limits on breakpoints span a whole request.
 
+    They are built and not parsed, so that braces in their text stay braces.
+    """
 
-class _LiteralTemplate(BaseMessagePromptTemplate):
-    """A message that is built and not parsed, so that braces in its text stay braces."""
+    prompt: SystemPrompt
+    context_key: str
+    question_key: str
+    history_key: str
 
     @classmethod
     def get_lc_namespace(cls) -> list[str]:
         return __name__.split(".")
-
-    def pretty_repr(self, html: bool = False) -> str:
-        messages = self.format_messages(**{name: f"{{{name}}}" for name in self.input_variables})
-        return "\n\n".join(type(message)(message.text).pretty_repr(html=html) for message in messages)
-
-
-class SystemTemplate(_LiteralTemplate):
-    prompt: SystemPrompt
 
     @property
     def lc_attributes(self) -> dict[str, Any]:
@@ -75,33 +66,40 @@ class SystemTemplate(_LiteralTemplate):
 
     @property
     def input_variables(self) -> list[str]:
-        return []
-
-    def format_messages(self, **kwargs: Any) -> list[BaseMessage]:
-        message = system_message(all_segments(self.prompt.compose(kwargs)), self.prompt.cache_style)
-        return [message] if message else []
-
-
-class TurnTemplate(_LiteralTemplate):
-    context_key: str
-    question_key: str
-
-    @property
-    def input_variables(self) -> list[str]:
         return [self.context_key, self.question_key]
 
     def format_messages(self, **kwargs: Any) -> list[BaseMessage]:
-        context, question = self._context_text(kwargs[self.context_key]), kwargs[self.question_key]
+        call = self.prompt.compose(kwargs)
+        history = MessagesPlaceholder(self.history_key, optional=True).format_messages(**kwargs)
+        turn = self._turn(self._context_text(kwargs[self.context_key]), kwargs[self.question_key])
+        _, system, messages = within_rules(
+            self.prompt.cache_style,
+            all_segments(call),
+            [*history, turn],
+            static_blocks=len(static_segments(call)),
+        )
+        return [system, *messages] if system else messages
+
+    def pretty_repr(self, html: bool = False) -> str:
+        *system, turn = self.format_messages(**{name: f"{{{name}}}" for name in self.input_variables})
+        parts: list[BaseMessage | MessagesPlaceholder] = [
+            *(SystemMessage(message.text) for message in system),
+            MessagesPlaceholder(self.history_key),
+            turn,
+        ]
+        return "\n\n".join(part.pretty_repr(html=html) for part in parts)
+
+    def _turn(self, context: str, question: object) -> HumanMessage:
         if isinstance(question, str):
-            return [HumanMessage(render_turn(context, question))]
+            return HumanMessage(render_turn(context, question))
         if not isinstance(question, HumanMessage):
             raise TypeError(
                 f"{self.question_key} must be text or a HumanMessage, not {type(question).__name__}"
             )
         if isinstance(question.content, str):
-            return [question.model_copy(update={"content": render_turn(context, question.content)})]
+            return question.model_copy(update={"content": render_turn(context, question.content)})
         lead = {"type": "text", "text": render_turn(context, "") + "\n\n"}
-        return [question.model_copy(update={"content": [lead, *question.content]})]
+        return question.model_copy(update={"content": [lead, *question.content]})
 
     def _context_text(self, context: object) -> str:
         if context is None or isinstance(context, str):

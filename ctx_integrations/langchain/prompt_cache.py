@@ -1,13 +1,16 @@
-"""Which cache markers a chat model takes, and the markers on a request's tools and messages."""
+"""Which cache markers a chat model takes, and a request's markers within its provider's rules."""
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AnyMessage
-from langchain_core.runnables import RunnableWithFallbacks
+from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.runnables import RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.config import merge_configs
+from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.tools import BaseTool
 
 from ..prompting.cache import (
@@ -16,12 +19,15 @@ from ..prompting.cache import (
     TTLS,
     Breakpoint,
     CacheStyle,
+    Segment,
     read_breakpoint,
+    settle,
+    write_blocks,
     write_breakpoint,
 )
 
 Tool = BaseTool | dict[str, Any]
-Revise = Callable[[Breakpoint], Breakpoint | None]
+_Revise = Callable[[Breakpoint], Breakpoint | None]
 
 _OPENAI_TYPES = ("openai-chat", "azure-openai-chat")
 # Earlier models and OpenAI-compatible servers may refuse the marker. One digit: Azure's gpt-35 is 3.5.
@@ -30,12 +36,17 @@ _FIRST_GPT_WITH_MARKERS = (5, 6)
 _CLAUDE_WITHOUT_CACHE = re.compile(r"claude-(?:v\d|instant|3-(?:haiku|sonnet|opus|5-sonnet-20240620))")
 
 
-def cache_support(model: object) -> tuple[CacheStyle, tuple[str, ...]]:
+def cache_support(model: Any, config: RunnableConfig | None = None) -> tuple[CacheStyle, tuple[str, ...]]:
     """The style and the TTLs that `model` takes. Where that is in doubt it is plain, which all take."""
     if isinstance(model, RunnableBindingBase):
-        return cache_support(model.bound)
+        return cache_support(model.bound, merge_configs(model.config, config))
+    if isinstance(model, DynamicRunnable):
+        return cache_support(*model.prepare(config))
+    if type(model).__name__ == "_ConfigurableModel":
+        # What `init_chat_model` gives when the run's config chooses the model. It has no public name.
+        return cache_support(model._model(config))
     if isinstance(model, RunnableWithFallbacks):
-        supports = {cache_support(runnable) for runnable in model.runnables}
+        supports = {cache_support(runnable, config) for runnable in model.runnables}
         return supports.pop() if len(supports) == 1 else ("plain", ())
     kind = model._llm_type if isinstance(model, BaseChatModel) else ""
     if kind.startswith("anthropic-"):
@@ -52,7 +63,60 @@ def cache_support(model: object) -> tuple[CacheStyle, tuple[str, ...]]:
     return "plain", ()
 
 
-def revise_block(block: dict[str, Any], style: CacheStyle, revise: Revise) -> dict[str, Any]:
+class Parts(NamedTuple):
+    """A request, in the order in which the provider reads it."""
+
+    tools: list[Tool]
+    system: SystemMessage | None  # None where there is no text, since providers refuse an empty one.
+    messages: list[Any]
+
+
+def within_rules(
+    style: CacheStyle,
+    system: Sequence[Segment],
+    messages: Sequence[BaseMessage],
+    *,
+    static_blocks: int,
+    tools: Sequence[Tool] = (),
+    last: Breakpoint | None = None,
+) -> Parts:
+    """The parts with at most four breakpoints and no rising TTL. The end of the static part keeps its own.
+
+    `last` is a breakpoint that the client itself will put at the end of the request.
+    """
+    if style != "plain":
+        before = breakpoints(style, system[:static_blocks], tools=tools)
+        points = breakpoints(style, system, messages, tools=tools) + ([last] if last else [])
+        settled = iter(settle(points, keep=len(before) - 1))
+        tools = _revise_tools(tools, style, lambda _: next(settled))
+        system = [replace(s, breakpoint=next(settled)) if s.breakpoint else s for s in system]
+        messages = _revise_messages(messages, style, lambda _: next(settled))
+    content = write_blocks(system, style)
+    message = SystemMessage(content if isinstance(content, str) else [*content]) if content else None
+    return Parts(list(tools), message, list(messages))
+
+
+def breakpoints(
+    style: CacheStyle,
+    system: Sequence[Segment],
+    messages: Sequence[BaseMessage] = (),
+    *,
+    tools: Sequence[Tool] = (),
+) -> list[Breakpoint]:
+    """Those in this style, in the order in which the provider reads them."""
+    points: list[Breakpoint] = []
+
+    def note(point: Breakpoint) -> Breakpoint:
+        points.append(point)
+        return point
+
+    _revise_tools(tools, style, note)
+    points += [segment.breakpoint for segment in system if segment.breakpoint]
+    _revise_messages(messages, style, note)
+    return points
+
+
+def _revise_block(block: dict[str, Any], style: CacheStyle, revise: _Revise) -> dict[str, Any]:
     """`block` with its breakpoint in this style, if it has one, kept, changed or dropped by `revise`."""
     key = MARKER_KEYS[style]
     old = read_breakpoint({key: block.get(key)})
@@ -62,19 +126,21 @@ def revise_block(block: dict[str, Any], style: CacheStyle, revise: Revise) -> di
     return rest | write_breakpoint(new, style) if new else rest
 
 
-def revise_tools(tools: Sequence[Tool], style: CacheStyle, revise: Revise) -> list[Tool]:
+def _revise_tools(tools: Sequence[Tool], style: CacheStyle, revise: _Revise) -> list[Tool]:
     revised: list[Tool] = []
     for tool in tools:
         if isinstance(tool, dict):
             revised += _revise_blocks([tool], style, revise)
-        elif tool.extras and (extras := revise_block(tool.extras, style, revise)) is not tool.extras:
+        elif tool.extras and (extras := _revise_block(tool.extras, style, revise)) is not tool.extras:
             revised.append(tool.model_copy(update={"extras": extras}))
         else:
             revised.append(tool)
     return revised
 
 
-def revise_messages(messages: Sequence[AnyMessage], style: CacheStyle, revise: Revise) -> list[AnyMessage]:
+def _revise_messages(
+    messages: Sequence[BaseMessage], style: CacheStyle, revise: _Revise
+) -> list[BaseMessage]:
     revised = []
     for message in messages:
         content = message.content
@@ -86,7 +152,7 @@ def revise_messages(messages: Sequence[AnyMessage], style: CacheStyle, revise: R
     return revised
 
 
-def _revise_blocks(blocks: Sequence[Any], style: CacheStyle, revise: Revise) -> list[Any]:
-    revised = (revise_block(block, style, revise) if isinstance(block, dict) else block for block in blocks)
+def _revise_blocks(blocks: Sequence[Any], style: CacheStyle, revise: _Revise) -> list[Any]:
+    revised = (_revise_block(block, style, revise) if isinstance(block, dict) else block for block in blocks)
     # A Bedrock cache point is a block of its own, of which nothing is left once it is dropped.
     return [block for block in revised if block != {}]

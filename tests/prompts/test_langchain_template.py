@@ -5,12 +5,13 @@ from langchain_classic.chains import create_retrieval_chain
 from langchain_classic.chains.combine_documents import create_stuff_documents_chain
 from langchain_core.documents import Document
 from langchain_core.load import dumps, loads
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
-from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+from langchain_core.prompts import ChatPromptTemplate
 
 from ctx_integrations.langchain import ContextRetriever, build_prompt_template
-from ctx_integrations.langchain.prompt import SystemTemplate, TurnTemplate
+from ctx_integrations.langchain.prompt import ConversationTemplate
+from ctx_integrations.prompting.cache import Breakpoint, Segment, write_blocks
 from tests.support import clients
 from tests.support.server import text_of
 
@@ -70,6 +71,22 @@ def test_six_breakpoints_and_nothing_dynamic(server, client, style, key, ttl):
 
 
 @each_route
+def test_markers_in_the_conversation_count_toward_the_four(server, client, style, key, ttl):
+    def marked(text):
+        return write_blocks([Segment(text, Breakpoint(ttl))], style)
+
+    history = [m for i in range(4) for m in (HumanMessage(marked(f"File {i}.")), AIMessage("Read."))]
+    call = {"context": "C", "question": HumanMessage(marked("Where?")), "history": history}
+    (build_prompt_template(STATIC, cache_style=style, project_id="kiln") | client(server)).invoke(call)
+    (request,) = server.requests
+    ends = (STATIC, "File 2.", "File 3.", "Where?")
+    assert all(text.endswith(end) for text, end in zip(cached_texts(request), ends, strict=True))
+    assert all(f"File {i}." in text_of(request.messages) for i in range(4))
+    assert history[0].content == marked("File 0.")
+    assert_within_rules(request)
+
+
+@each_route
 def test_new_memories_leave_the_system_text_and_history_alone(server, client, style, key, ttl):
     chain = build_prompt_template(STATIC, cache_style=style, project_id="kiln") | client(server)
     history = [("user", "Hello"), ("assistant", "Hi")]
@@ -85,7 +102,7 @@ def test_new_memories_leave_the_system_text_and_history_alone(server, client, st
 def test_braces_are_literal_and_add_no_variable():
     template = build_prompt_template(STATIC, project_instructions="Use {units}.")
     system, user = template.invoke({"context": [Document(MEMORY)], "question": "{q}"}).to_messages()
-    assert template.input_variables == ["context", "question"]
+    assert (template.input_variables, template.optional_variables) == (["context", "question"], ["history"])
     assert system.text == f"{STATIC}\n\n<project_instructions>\nUse {{units}}.\n</project_instructions>"
     assert user.text == f"<context>\n<document>\n{MEMORY}\n</document>\n</context>\n\n{{q}}"
 
@@ -140,13 +157,13 @@ def test_survives_partial_addition_pickle_and_serialisation():
     skills = [{"id": "deploy", "description": "Ship."}]
     template = build_prompt_template(STATIC, cache_style="anthropic", skills=skills, extra_blocks={"a": "b"})
     expected = template.format_messages(**TURN)
-    classes = [ChatPromptTemplate, MessagesPlaceholder, SystemTemplate, TurnTemplate]
+    classes = [ChatPromptTemplate, ConversationTemplate]
     loaded = loads(dumps(template), allowed_objects=classes, valid_namespaces=["ctx_integrations"])
     assert loaded.format_messages(**TURN) == expected
     assert pickle.loads(pickle.dumps(template)).format_messages(**TURN) == expected
     longer = template.partial(context=MEMORY) + "Thanks."
     assert longer.format_messages(question="Where?") == [*expected, HumanMessage("Thanks.")]
-    assert STATIC in template.pretty_repr()
+    assert STATIC in template.pretty_repr() and "{history}" in template.pretty_repr()
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,11 @@ from dataclasses import dataclass
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelFallbackMiddleware, TodoListMiddleware, wrap_model_call
+from langchain.chat_models import init_chat_model
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_aws.middleware import BedrockPromptCachingMiddleware
 from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.runnables import ConfigurableField
 from langchain_core.tools import tool
 
 from ctx_integrations.langchain.middleware import CallContextMiddleware
@@ -148,6 +150,22 @@ def test_wrapped_models(server):
     assert cache_support(claude.bind(stop=["x"]).with_retry())[0] == "anthropic"
     assert cache_support(claude.with_fallbacks([claude]))[0] == "anthropic"
     assert cache_support(claude.with_fallbacks([gpt]))[0] == "plain"
+
+
+async def test_a_model_that_the_runs_config_chooses_gets_its_own_marker(server):
+    by_name = init_chat_model(configurable_fields=("model", "base_url"), api_key=clients.KEY)
+    agent = create_agent(by_name, [look], middleware=[CallContextMiddleware(STATIC)])
+    agent.invoke(ASK, {"configurable": {"model": f"anthropic:{clients.CLAUDE}", "base_url": server.url}})
+    await agent.ainvoke(ASK, {"configurable": {"model": "openai:gpt-5.6", "base_url": server.openai_url}})
+
+    either = clients.chat_anthropic(server).configurable_alternatives(
+        ConfigurableField("model"), gpt=clients.chat_openai(server)
+    )
+    agent = create_agent(either, middleware=[CallContextMiddleware(STATIC)])
+    agent.invoke(ASK)
+    agent.invoke(ASK, {"configurable": {"model": "gpt"}})
+    expected = [[("cache_control", None)], [("prompt_cache_breakpoint", None)]]
+    assert [markers(request) for request in server.requests] == expected * 2
 
 
 def test_a_ttl_that_the_model_lacks_warns_once(server, caplog):

@@ -15,13 +15,12 @@ from ...prompting.cache import (
     CacheStyle,
     Segment,
     read_blocks,
-    settle,
+    read_breakpoint,
     with_prefix,
 )
 from ...prompting.context import ContextOptions, Instructions, SystemPrompt, all_segments, static_segments
 from ...prompting.facts import Facts
-from ..prompt import system_message
-from ..prompt_cache import cache_support, revise_block, revise_messages, revise_tools
+from ..prompt_cache import breakpoints, cache_support, within_rules
 
 logger = logging.getLogger(__name__)
 
@@ -137,35 +136,24 @@ class _WatchedRequest(ModelRequest[Any]):
 
 
 def _within_rules(request: _Request, style: CacheStyle, system: list[Segment], static: int) -> dict[str, Any]:
-    """The request's parts, with at most four breakpoints and no rising TTL. The static part keeps its own."""
-    if style == "plain":
-        return {"system_message": system_message(system, style)}
-    points: list[Breakpoint] = []
-
-    def note(point: Breakpoint) -> Breakpoint:
-        points.append(point)
-        return point
-
-    # Both passes visit the breakpoints in the order in which the provider reads them.
-    revise_tools(request.tools, style, note)
-    static_end = len(points) + sum(1 for s in system[:static] if s.breakpoint) - 1
-    points += [s.breakpoint for s in system if s.breakpoint]
-    revise_messages(request.messages, style, note)
-
+    """The fields to change in the request."""
     # This setting has the client mark the end of the request, and on Bedrock the tools at its start too.
     settings = request.model_settings
-    has_tools = request.tools or request.response_format
-    if style == "bedrock" and has_tools and settings.get("cache_control") and Breakpoint(LONG_TTL) in points:
+    if (
+        style == "bedrock"
+        and settings.get("cache_control")
+        and (request.tools or request.response_format)
+        and Breakpoint(LONG_TTL) in breakpoints(style, system, request.messages, tools=request.tools)
+    ):
         settings = settings | {"cache_control": settings["cache_control"] | {"ttl": LONG_TTL}}
-    revise_block({**(getattr(request.model, "model_kwargs", None) or {}), **settings}, "anthropic", note)
-
-    settled = iter(settle(points, keep=static_end))
-    tools = revise_tools(request.tools, style, lambda _: next(settled))
-    system = [replace(s, breakpoint=next(settled)) if s.breakpoint else s for s in system]
+    last = read_breakpoint((getattr(request.model, "model_kwargs", None) or {}) | settings)
+    tools, system_message, messages = within_rules(
+        style, system, request.messages, static_blocks=static, tools=request.tools, last=last
+    )
     return {
         "tools": tools,
-        "system_message": system_message(system, style),
-        "messages": revise_messages(request.messages, style, lambda _: next(settled)),
+        "system_message": system_message,
+        "messages": messages,
         "model_settings": settings,
     }
 
