@@ -1,5 +1,6 @@
 """The tool with which the model reads what was cut. Each answer is within the budget, refusals too."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -37,7 +38,7 @@ class Answer(NamedTuple):
     is_error: bool
 
 
-def reopen(archive: Archive | None, arguments: object, settings: OutputSettings) -> Answer:
+def reopen(archive: Archive | None, arguments: Mapping[str, object], settings: OutputSettings) -> Answer:
     """Answer a call, whose `arguments` are as the model wrote them."""
     count = settings.forgiving_counter()
     try:
@@ -46,7 +47,10 @@ def reopen(archive: Archive | None, arguments: object, settings: OutputSettings)
         return Answer(_clipped(str(refusal), settings.budget, count), True)
 
 
-def _checked(arguments: object) -> ReopenArguments:
+def _checked(arguments: Mapping[str, object]) -> ReopenArguments:
+    # Ignoring "start_line" would answer another question. extra="forbid" would change the tool's schema.
+    if unknown := sorted(arguments.keys() - ReopenArguments.model_fields.keys()):
+        raise Refusal(f"Use only {', '.join(ReopenArguments.model_fields)}; not {', '.join(unknown)}.")
     try:
         call = ReopenArguments.model_validate(arguments)
     except ValidationError as error:

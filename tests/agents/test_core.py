@@ -97,7 +97,7 @@ def test_every_marked_gap_reopens_as_what_was_left_out(newline):
         gap = re.match(r"\[… lines? ([\d-]+) omitted", line)
         if gap:
             whole += read_back(text, configured(9000), lines=gap[1])
-        elif not line.startswith("[…"):
+        elif not line.startswith("["):
             whole += line + newline
     assert whole == text
 
@@ -188,6 +188,7 @@ def test_empty_arguments_count_as_absent():
         (LOG, {"lines": "9-3"}, "1-900"),
         (LOG, {"lines": "9" * 5000}, '"120-180"'),
         (LOG, {"lines": "3", "offset": 500}, "past the end"),
+        (LOG, {"start_line": 300}, "id, lines, path, query, offset; not start_line"),
         (LOG, {"offset": -1}, "negative"),
         (LOG, {"offset": "far"}, "offset"),
         (LOG, {"lines": "3", "query": "x"}, "without"),

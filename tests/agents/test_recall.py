@@ -97,6 +97,14 @@ async def test_one_agent_serves_many_users_and_sees_later_writes(server, make, a
     assert server.requests[-1].last_text == ALLERGY
 
 
+async def test_a_faulty_record_is_warned_of_once_and_not_each_turn(make, ask, store, caplog):
+    store.put(("memories", "ann"), "3", {"colour": "blue"})
+    agent = make(RecallMiddleware(NAMESPACE))
+    for question in (ALLERGY, OFFICE, ALLERGY):
+        await ask(agent, question)
+    assert caplog.text.count("memories/ann/3") == 1
+
+
 async def test_one_rerank_a_turn_however_many_steps(server, make, ask, store):
     store.put(("memories", "ann"), "3", {"text": "Not allergic to cats, as was once thought"})
     await ask(make(RecallMiddleware(NAMESPACE, k=1)), ALLERGY)
