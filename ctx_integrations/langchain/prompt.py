@@ -70,7 +70,8 @@ class ConversationTemplate(BaseMessagePromptTemplate):
 
     def format_messages(self, **kwargs: Any) -> list[BaseMessage]:
         call = self.prompt.compose(kwargs)
-        history = MessagesPlaceholder(self.history_key, optional=True).format_messages(**kwargs)
+        earlier = {self.history_key: kwargs.get(self.history_key) or []}
+        history = MessagesPlaceholder(self.history_key).format_messages(**earlier)
         turn = self._turn(self._context_text(kwargs[self.context_key]), kwargs[self.question_key])
         _, system, messages = within_rules(
             self.prompt.cache_style,

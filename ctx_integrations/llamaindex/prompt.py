@@ -16,6 +16,7 @@ from ..prompting.context import (
     all_segments,
     static_segments,
 )
+from ..prompting.facts import Facts, pick_facts
 from ..prompting.tags import join_blocks, tagged_block
 from ..prompting.turn import render_turn
 
@@ -83,7 +84,10 @@ class SynthesisTemplate(ChatPromptTemplate):
         self.message_templates = self._messages({name: f"{{{name}}}" for name in variables}, "plain")
 
     def partial_format(self, **kwargs: Any) -> "SynthesisTemplate":
-        return self.model_copy(update={"kwargs": {**self.kwargs, **kwargs}})
+        # Read now: a query formats several times, and would find an iterator of skills used up.
+        facts = pick_facts(kwargs)
+        checked = {name: value for name, value in Facts.model_validate(facts) if name in facts}
+        return self.model_copy(update={"kwargs": self.kwargs | kwargs | checked})
 
     def format_messages(self, llm: BaseLLM | None = None, **kwargs: Any) -> list[ChatMessage]:
         messages = self._messages(self._map_all_vars({**self.kwargs, **kwargs}), self._style_for(llm))

@@ -31,7 +31,7 @@ each_route = pytest.mark.parametrize(("client", "style", "key", "ttl"), ROUTES)
 
 def two_projects_two_turns(template, model):
     for project in ("kiln", "glaze"):
-        for history in ([], [("user", "Hello"), ("assistant", "Hi")]):
+        for history in (None, [("user", "Hello"), ("assistant", "Hi")]):
             (template | model).invoke({**TURN, "project_id": project, "history": history})
 
 

@@ -185,6 +185,15 @@ def test_facts_per_call(server):
     assert "project_id: slip" in template.format(**TURN)
 
 
+def test_partial_facts_are_read_once_and_checked_at_once(server):
+    skills = ({"id": name, "description": "Fires clay."} for name in ("kiln", "pit"))
+    template = build_prompt_template("S").partial_format(skills=skills)
+    engine(clients.llama_openai_like(server), text_qa_template=template).query("Where?")
+    assert "- pit: Fires clay." in system_content(server.requests[0])
+    with pytest.raises(ValueError, match="project_id"):
+        template.partial_format(project_id=["kiln"])
+
+
 def test_braces_are_literal_for_a_completion_model_too():
     template = build_prompt_template(STATIC)
     echoed = str(engine(MockLLM(), text_qa_template=template).query("Where?"))
