@@ -50,9 +50,8 @@ def compress(
         lambda kept: document.render(kept.get(document, [])),
     ).get(document, [])
     output = _within(limit, document.render(kept))
-    return Compressed(
-        output, kind, tuple(document.source_spans(kept)), before, count_tokens(output), text, query
-    )
+    spans = tuple(document.source_spans(kept)) if output else ()
+    return Compressed(output, kind, spans, before, count_tokens(output), text, query)
 
 
 def pack(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import islice
 
 from .diff import HUNK_HEADER
 from .lines import as_displayed, with_line_feeds
@@ -14,7 +15,9 @@ _HEAD_LINES = 80
 _SAMPLE_LINES = 20
 _LINE_CHARS = 300
 _MIN_TABLE_SHARE = 0.3
-_MIN_MARKDOWN_TABLE_SHARE = 0.8
+_MIN_UNQUOTED_TABLE_SHARE = 0.8
+_FRAME_CHARS = 600
+_MIN_DIFF_SHARE = 0.7
 _MIN_LOG_SHARE = 0.4
 _MIN_CODE_SHARE = 0.25
 _MIN_SETTINGS_SHARE = 0.4
@@ -33,7 +36,7 @@ _DEFINITION = re.compile(
     r"|import [\w.]++(?:;?$| as |, \w+$)"
     r"|import [{(*\"]|import \w++ from |#\s?(?:include|define)\b|package [\w.:]++;?$|sub \w++ \{"
     r"|(?:export |default |pub |async )*+(?:function\b\*? ?\w*+ ?\(|func [\w(]|fn \w"
-    r"|(?:const|let|var) \w++ ?[=:]"
+    r"|CREATE (?:TABLE|VIEW|INDEX|FUNCTION|OR) |(?:const|let|var) \w++ ?[=:]"
     r"|impl[ <]|(?:struct|interface|enum) \w++ ?[{<])|(?:public|private|protected|static) .*[({;])"
 )
 _STATEMENT = re.compile(
@@ -47,6 +50,10 @@ _MARKDOWN = re.compile(r"#{1,6} \S|\s*+(?:[-*]|\d++\.) [^\s:]++(?!:)|> |\|")
 _WORDS_IN_A_ROW = re.compile(r"(?: [^\W\d_]{1,24}+,?+){5}")
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~(?!~))", re.MULTILINE)
 _FULL_STOPS = (".", "?", "!", "。")
+_RULE_LINE = re.compile(r"\n\|? ?:?---++:? ?\|")
+_DIFF_LINE = re.compile(
+    r"[ +\-\\]|@@|diff |index |commit |Author:|Date:|new file|deleted file|rename |similarity"
+)
 _DIGITS = dict.fromkeys(b"0123456789")
 
 
@@ -57,14 +64,15 @@ def first_lines(text: str) -> list[str]:
 def text_kind(text: str) -> Kind:
     if _is_plain_paragraph(text):
         return "prose"
+    text = _fenced_body(text) or text
     head = first_lines(text)
     opening = "\n".join(head)
     fence = _FENCE.search(opening)
-    if not fence and HUNK_HEADER.search(opening):
-        return "diff"
     lines = _sample(text, head)
+    if not fence and HUNK_HEADER.search(opening) and _share(lines, _DIFF_LINE.match) >= _MIN_DIFF_SHARE:
+        return "diff"
     if _is_table(head, lines):
-        return "table"
+        return "prose" if _has_several_tables(text) else "table"
     if fence and not any(map(_DEFINITION.match, opening[: fence.start()].split("\n"))):
         return "prose"
     if _share(lines, lambda line: _TIME.search(line, 0, 80) or _LOG_LINE.match(line)) >= _MIN_LOG_SHARE:
@@ -86,6 +94,21 @@ def _is_plain_paragraph(text: str) -> bool:
     )
 
 
+def _fenced_body(text: str) -> str | None:
+    """What a fence holds, where it holds nearly all of a long text."""
+    opening = _FENCE.search(text, 0, _FRAME_CHARS) if len(text) > _SAMPLE_CHARS // 2 else None
+    if not opening:
+        return None
+    start = text.find("\n", opening.end()) + 1
+    end = text.find("\n" + opening[0], start)
+    return text[start:end] if start and end > len(text) - _FRAME_CHARS else None
+
+
+def _has_several_tables(text: str) -> bool:
+    """Each then needs its own header and heading, which prose keeps."""
+    return len(list(islice(_RULE_LINE.finditer(text), 2))) > 1
+
+
 def _sample(text: str, head: list[str]) -> list[str]:
     lines = head
     if len(text) > sum(map(len, head)) + _SAMPLE_CHARS // 2:
@@ -99,7 +122,7 @@ def _is_table(head: list[str], lines: list[str]) -> bool:
     layout = table_layout(head)
     if not layout or any(map(_DEFINITION.match, head[: layout.header[1] + 1])):
         return False
-    enough = _MIN_TABLE_SHARE if layout.quoted else _MIN_MARKDOWN_TABLE_SHARE
+    enough = _MIN_TABLE_SHARE if layout.quoted else _MIN_UNQUOTED_TABLE_SHARE
     return _share(lines[layout.header[0] :], lambda line: layout.delimiter in line) >= enough
 
 

@@ -15,7 +15,8 @@ _FILE_HEADER = re.compile(
     r"^(?:diff -.*+(?:\n(?![@d]|--- ).++|\ndeleted .++){0,8}+(?:\n--- .*+\n\+\+\+ .*+)?|--- .*+\n\+\+\+ .*+)",
     re.MULTILINE,
 )
-_COMMIT = re.compile(r"^commit [0-9a-f]{7}", re.MULTILINE)
+# With its author, date and subject.
+_COMMIT = re.compile(r"^commit [0-9a-f]{7}.*+(?:(?:\n[A-Z]\w++:.*+){1,5}+\n\n {4}.++)?", re.MULTILINE)
 _WHOLE_HUNK_SHARE = 0.5
 _UNMATCHED_HUNK_SHARE = 0.4
 _FILE_NAME_SHARE = 0.8
@@ -27,7 +28,7 @@ class Diff(Lines):
     def offers(self) -> Iterator[Offer]:
         files = {self._number(match.start()): match.span() for match in _FILE_HEADER.finditer(self.text)}
         hunks = {self._number(match.start()) for match in HUNK_HEADER.finditer(self.text)}
-        commits = {self._number(match.start()) for match in _COMMIT.finditer(self.text)}
+        commits = {self._number(match.start()): match.span() for match in _COMMIT.finditer(self.text)}
         firsts = np.array(sorted({0, *files, *hunks, *commits}))
         lasts = np.append(firsts[1:], self.count) - 1
         part_of = firsts.searchsorted(np.arange(self.count), "right") - 1
@@ -41,7 +42,7 @@ class Diff(Lines):
         file_score = 0.0
         for part, first in enumerate(firsts.tolist()):
             if first in commits:
-                commit, file, file_score = (self.span(first),), (), 0.0
+                commit, file, file_score = (commits[first],), (), 0.0
             elif first in files:
                 file, file_score = (files[first],), scores[part]
             else:

@@ -4,18 +4,20 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from .failures import reports_failure, reports_success
 from .lines import Lines, indent
 
 _MAX_TRACE_LINES = 200
 _MAX_DETAIL_LINES = 5
 _MAX_SIBLING_LINES = 6
+_MAX_RECORD_LINES = 16
 _MAX_LOOK_BACK = 200
 _OPENING_LINES = 20
 _READ_CHARS = 300
 
 # What a CI runner or a container puts before every line of the program's own output.
 _RUNNER_PREFIX = re.compile(
-    r"(?:[^\t]{0,80}+\t){0,2}\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}+Z\]? |[\w.\-]{1,40}+ ++\| "
+    r"(?:[^\t]{0,80}+\t){0,2}\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}+Z\]? (?: (?=INFO|WARN))?|[\w.\-]{1,40}+ ++\| "
 )
 _TRACE_LINE = re.compile(
     r"\s++\S|Caused by|E {2}|> |goroutine \d|stack backtrace"
@@ -23,6 +25,10 @@ _TRACE_LINE = re.compile(
 )
 _PYTHON_TRACE = "Traceback (most"
 _FIELD = re.compile(r"\s++(?:at |File \"|\"?[\w.\-]++\"?: ?|[{}\[\]])")
+_STANDS_FOR_ITSELF = re.compile(r"\d\d:\d\d:\d\d|\b(?:TRACE|DEBUG|INFO|WARN|ERROR)\b|^[\w./\\\-]++:\d++:")
+_PART_OF_RECORD = re.compile(r"[<)\]}`]|\[\[|---|commit \w++$|[\w.\-]++(?::\s++| ?= ?)\S++$|(?:Author|Date):")
+_ROUTINE = re.compile(r".{0,60}?\b(?:TRACE|DEBUG|INFO)\b")
+_RECORD_END = re.compile(r"\s*+$|---|\[\[?[\w .\-]++\]\]?$|</?(?:tr|item|li|entry)>")
 _SECTION = re.compile(r"\[[\w .\-\"/:]+\]$|==> .* <==$")
 _NUMBERED_MATCH = re.compile(r"\d++[:-]")
 _FILE_HEADING = re.compile(r"(?=.*[./])[\w./\\\-]++$")
@@ -50,6 +56,7 @@ class Events:
         below = self._run(
             range(number + 1, count),
             lambda line: bool(_TRACE_LINE.match(line)) and (not depth or indent(line) > depth),
+            across_blanks=is_detail is not None,
         )
         if below:
             return below
@@ -78,15 +85,31 @@ class Events:
     def stands_alone(self, number: int) -> bool:
         """Whether the line is a message of its own, and not one field of a record or one frame of a trace."""
         body = self._body(number)
-        if not _is_indented(body):
-            return bool(body) and not (number + 1 < self._log.count and _FIELD.match(self._body(number + 1)))
-        return len(body.strip()) > 2 and not _FIELD.match(body)
+        if _is_indented(body):
+            return reports_success(body)
+        opens_record = number + 1 < self._log.count and _FIELD.match(self._body(number + 1))
+        is_part = opens_record or (_PART_OF_RECORD.match(body) and not reports_failure(body))
+        return bool(body) and not is_part
+
+    def record(self, number: int) -> list[int]:
+        """The rest of the short block that holds the line, nearest first; failing that, the next line."""
+        if _STANDS_FOR_ITSELF.search(self._log.line(number), 0, _READ_CHARS):
+            return []
+        # Of indented text, the record is the block of the line that it stands under.
+        anchor = [number, *self.headers(number)][-1]
+        lines: list[int] = []
+        for side in (range(anchor + 1, self._log.count), range(anchor - 1, -1, -1)):
+            run = self._run(side[: _MAX_RECORD_LINES + 1], lambda line: not _RECORD_END.match(line))
+            if len(run) > _MAX_RECORD_LINES:
+                return [] if anchor != number else list(range(number + 1, self._log.count)[:1])
+            lines += run
+        return sorted(lines, key=lambda other: abs(other - number))
 
     def _details(self, number: int, is_detail: Callable[[int], bool]) -> list[int]:
         details = []
         for below in range(number + 1, min(number + 1 + _MAX_DETAIL_LINES, self._log.count)):
             if self._body(below).strip():
-                if not is_detail(below):
+                if not is_detail(below) or _ROUTINE.match(self._body(below)):
                     break
                 details.append(below)
         return details
@@ -97,13 +120,22 @@ class Events:
         sides = (self._run(side[:_MAX_SIBLING_LINES], lambda line: indent(line) >= depth) for side in reach)
         return sorted((other for side in sides for other in side), key=lambda other: abs(other - number))
 
-    def _run(self, numbers: range, belongs: Callable[[str], bool]) -> list[int]:
+    def _run(self, numbers: range, belongs: Callable[[str], bool], across_blanks: bool = False) -> list[int]:
         run = []
         for number in numbers[:_MAX_TRACE_LINES]:
-            if not belongs(self._body(number)):
+            if not belongs(self._body(number)) and not (
+                across_blanks and self._is_inner_blank(number, belongs)
+            ):
                 break
             run.append(number)
         return run
+
+    def _is_inner_blank(self, number: int, belongs: Callable[[str], bool]) -> bool:
+        return (
+            not self._body(number).strip()
+            and number + 1 < self._log.count
+            and belongs(self._body(number + 1))
+        )
 
     def _body(self, number: int) -> str:
         if number not in self._bodies:

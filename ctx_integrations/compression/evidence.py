@@ -1,5 +1,6 @@
 """What speaks for each paragraph, and for each sentence inside its paragraph, as named signals near 0..1."""
 
+import math
 import re
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..lexical.arrays import Floats
 from ..lexical.needles import Query
 from ..lexical.scanning import scan
-from .outline import Outline
+from .outline import QUESTION_MARKS, Outline
 
 Signals = dict[str, Floats]
 
@@ -17,7 +18,7 @@ _ANSWER_SHAPES = (
     (re.compile(r"\bwho(?:m|se)?\b", re.I), re.compile(r" by [A-Z]")),
 )
 _NAME = re.compile(r"[A-ZÀ-ÞА-Я][\w'\-]{2,30}+(?: (?:of |de |the )?[A-ZÀ-ÞА-Я][\w'\-]{1,30}+){1,4}")
-_QUESTION_MARK = re.compile("[?？؟]")
+_QUESTION_MARK = re.compile(f"[{QUESTION_MARKS}]")
 _HOP_SOURCES = 2
 _MAX_HOP_NAMES = 12
 _MAX_HOP_SOURCE_CHARS = 4000
@@ -25,6 +26,7 @@ _MAX_NAME_HOLDERS = 4
 _MIN_NAME_CHARS = 3
 _PASSAGE_SHARE = 0.25
 _LONG_SENTENCE_CHARS = 400
+_LOG_USUAL_SENTENCES = math.log(7)
 _TINY = 1e-9
 
 
@@ -60,12 +62,16 @@ class Evidence:
         outline, counts = self._outline, self._in_units
         # A word that many sentences of one paragraph share does not choose between them.
         cell = counts.term * len(outline.names) + outline.paragraph_of[counts.unit]
-        distinct = counts.total(counts.best / (cell.searchsorted(cell, "right") - cell.searchsorted(cell)))
+        first, square = cell.searchsorted(cell), counts.best**2
+        distinct = counts.total(counts.best * square / np.bincount(first, square)[first])
+        # Among many sentences, a match says more.
+        length = np.maximum(np.log(np.bincount(outline.paragraph_of)) / _LOG_USUAL_SENTENCES, 1.0)
+        scale = length / (outline.best_per_paragraph(distinct) + 1.0)
         sentences_before = np.cumsum(~outline.is_heading) - ~outline.is_heading
         place = sentences_before - sentences_before[outline.first_units][outline.paragraph_of]
         return {
             "coverage": self._covered,
-            "distinct": distinct / (outline.best_per_paragraph(distinct)[outline.paragraph_of] + 1.0),
+            "distinct": distinct * scale[outline.paragraph_of],
             "follows_match": np.append(0.0, self._in_sentences[:-1]) * (place > 0),
             "lead": 1.0 / (1 + place),
             "length": np.log1p(np.minimum(outline.lengths, _LONG_SENTENCE_CHARS)),

@@ -30,12 +30,13 @@ _MAX_FIELDS = 100
 _INHERITED_SHARE = 0.7
 _FIELD_BONUS = 1.1
 _LENGTH_PENALTY = 0.02
+_MAX_COLUMNS = 12
 _MAX_IDENTITY_FIELDS = 2
 _MAX_IDENTITY_CHARS = 120
 
 _FIELD = re.compile(rf"({STRING}):({STRING}|[^,\[\]{{}}]*+)|({STRING}|[^,\[\]{{}}:]++)")
 _IDENTITY = re.compile(r'"(?:\w{0,30}(?:_id|Id|ID|_name|Name)|id|name|title|key|uuid|slug|path|sku)":')
-_HEADER_ROW = re.compile(r'\[(?:"[^\W\d][^"\\]{0,40}+"[,\]]){2,}+')
+_HEADER_ROW = re.compile(r'(?:"(?i:col|head|field)\w*+":)?\[(?:"[^\W\d][^"\\]{0,40}+"[,\]]){2,}+')
 _ESCAPES = re.compile(r"\\(?:u....|.)(?:\\(?:u....|.))*+")
 _WHOLE_CHARACTERS = re.compile(
     r"(?:[^\\]++|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u(?![dD][89abAB])....|\\[^u]|\\u....(?=[^\\]|\\[^u]))*+"
@@ -166,7 +167,7 @@ class JsonRecords(Document):
         return short
 
     def _context(self, member: int) -> tuple[Span, ...]:
-        """What names each record on the way down, and the header of rows that are arrays."""
+        """What names each record on the way down, and the header or the other columns of a table."""
         context: list[Span] = []
         for step in self._tree.path(member):
             container = int(self._tree.owner[step])
@@ -179,6 +180,37 @@ class JsonRecords(Document):
                     if end - start <= _MAX_IDENTITY_CHARS and _IDENTITY.match(self.text, start)
                 ]
                 context += names[:_MAX_IDENTITY_FIELDS]
-            elif _HEADER_ROW.fullmatch(self.text, *(header := self._span(members[0]))):
-                context.append(header)
+            elif self._is_scalar[step]:
+                context += self._same_place_in_columns(step)
+            elif self.text[self._tree.starts[step]] == "[":
+                context += self._column_names(container)
         return tuple(context)
+
+    def _beside(self, container: int) -> list[int]:
+        """The members of the record that holds this container."""
+        holder = self._tree.member_of[container]
+        if holder < 0 or not self._is_record[self._tree.owner[holder]]:
+            return []
+        beside: list[int] = self._tree.members(self._tree.owner[holder]).tolist()
+        return beside
+
+    def _same_place_in_columns(self, member: int) -> list[Span]:
+        """Arrays of one length side by side are columns, and one place in all of them is a row."""
+        tree = self._tree
+        size = tree.sizes[tree.owner[member]]
+        columns = [
+            child
+            for child in tree.child[self._beside(tree.owner[member])]
+            if child >= 0 and tree.sizes[child] == size
+        ]
+        cells = [
+            tree.members(column)[tree.place[member]]
+            for column in columns
+            if self.text[tree.opens[column]] == "["
+        ]
+        return [self._span(cell) for cell in cells[:_MAX_COLUMNS] if self._is_scalar[cell]]
+
+    def _column_names(self, rows: int) -> list[Span]:
+        """For rows that are arrays: a first row of names, or a list of names beside them."""
+        candidates = [self._tree.members(rows)[0], *self._beside(rows)]
+        return [span for span in map(self._span, candidates) if _HEADER_ROW.fullmatch(self.text, *span)][:1]

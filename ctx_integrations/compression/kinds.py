@@ -8,6 +8,7 @@ from .code import Code
 from .detection import first_lines, text_kind
 from .diff import Diff
 from .document import Budget, Document
+from .json_in_text import JsonInText, find_json
 from .json_records import JsonRecords
 from .json_structure import minify
 from .log import Log
@@ -36,6 +37,8 @@ def open_as(kind: Kind | None, text: str, query: Query, budget: Budget) -> tuple
         return "json", JsonRecords(minified, query, budget)
     if kind == "json":
         raise ValueError("kind is 'json', but the text is not whole JSON objects, arrays or strings")
+    if kind is None and (framed := find_json(text, budget)):
+        return "json", JsonInText(framed, query, budget)
     kind = kind or text_kind(text)
     return kind, _OPENERS[kind](text, query, budget)
 

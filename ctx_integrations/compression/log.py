@@ -14,12 +14,14 @@ from .document import Offer, best_first
 from .events import Events
 from .failures import asks_about_failure, failure_strength, reports_failure, reports_success, without_framing
 from .lines import Lines
+from .odd_numbers import odd_numbers
 from .relevance import ASKED_FAILURE, DECISIVE, FILLER_BELOW, UNASKED_FAILURE, as_priority, either
 from .repeats import Groups, Novelty, Shapes, grouped, without_time
 
 # Priorities, on the scale where the best match for a telling query is 1.
 _TAIL = (0.97, 0.6, 0.5, 0.3, 0.3, 0.25, 0.25, 0.2, 0.2, 0.2)
 _UNASKED_TAIL_SHARE = 0.6
+_ODD_NUMBER = 0.65
 _RARE = 0.3
 _FIRST_OF_SHAPE = 0.12
 _FILLER = 0.01
@@ -32,6 +34,7 @@ _MAX_UNFOLDED = 20
 # A budget that holds this share of the log has room for lines that differ only in their numbers.
 _ROOMY_SHARE = 0.25
 _TRACE_DECAY = 0.975
+_RECORD_DECAY = 0.93
 # The last failure is usually the one that ended the run; the earliest keeps this share.
 _EARLY_FAILURE_SHARE = 0.8
 _RECENT_FAILURES = 20
@@ -48,14 +51,22 @@ _MIN_NOTED_ALONE = 10
 
 class Log(Lines):
     def offers(self) -> Iterator[Offer]:
-        seen: set[tuple[str, ...]] = set()
+        seen: set[tuple[object, ...]] = set()
         for number, priority in self._with_companions(self._candidates()):
             if self.line(number).strip():
                 headers = self._events.headers(number)
-                gist = tuple(without_time(self.line(line)) for line in (number, *headers[:1]))
-                if gist not in seen:
+                gist = without_time(self.line(number)), *headers
+                if gist not in seen or self._time_matters(number):
                     seen.add(gist)
                     yield Offer(self, priority, self.span(number), tuple(map(self.span, headers)))
+
+    def _time_matters(self, number: int) -> bool:
+        """Of a match that recurs at other times: each of a few, and the first and last of many."""
+        _, total, before = (column[number] for column in self._repeats)
+        is_timed = without_time(self.line(number)) != self.line(number)
+        return bool(
+            is_timed and self._relevance[number] and (total <= _FEW_MATCHES or before in (0, total - 1))
+        )
 
     def repeats_omitted(self, runs: list[tuple[int, int]]) -> dict[int, int]:
         total = self._repeats.total
@@ -112,8 +123,11 @@ class Log(Lines):
         # Good matches may fill the budget before the log's shape has to be looked at.
         early = (matches > _TAIL[0] * _UNASKED_TAIL_SHARE) & (not asked)
         yield from ((number, matches[number]) for number in best_first(matches * early))
-        priority = np.maximum(either(matches, self._failure_priority(asked)), self._shape_priority(asked))
-        priority[early | (priority < FILLER_BELOW * (matches.max() >= DECISIVE))] = 0.0
+        answered = matches.max() >= DECISIVE
+        priority = np.maximum(either(matches, self._failure_priority(asked)), self._tail_priority(asked))
+        if asked or not answered:
+            priority = np.maximum(priority, self._shape_priority())
+        priority[early | (priority < FILLER_BELOW * answered)] = 0.0
         # Where the repeats are what was asked for, they get the room that nothing else wants.
         wanted = crowd & (relevance >= max(relevance.max() * DECISIVE, UNASKED_FAILURE))
         priority[wanted] = np.maximum(priority[wanted], _FILLER * relevance[wanted])
@@ -136,17 +150,26 @@ class Log(Lines):
             priority[failed[place]] *= not reports_success(self.line(failed[place]))
         return priority
 
-    def _shape_priority(self, asked: bool) -> Floats:
+    def _shape_priority(self) -> Floats:
         _, total, before = self._shapes.without_ids
         rare = total <= _MAX_RARE_COUNT
         roomy = self.budget.chars_of(self.text) > _ROOMY_SHARE * len(self.text)
         priority = np.where(before == 0, _FIRST_OF_SHAPE, _FILLER * (roomy | (total <= _MAX_UNFOLDED)))
         # Being rare says more, the fewer lines are.
         priority[rare] += (_RARE - _FIRST_OF_SHAPE) * (1 - rare.mean())
+        odd = odd_numbers(self, grouped(self._shapes.without_numbers), _MAX_UNFOLDED)
+        return np.maximum(priority, odd * _ODD_NUMBER)
+
+    def _tail_priority(self, asked: bool) -> Floats:
+        _, total, before = self._shapes.without_ids
         last_lines = np.flatnonzero(self.ends > self.starts)[::-1][: len(_TAIL)]
         tail = np.array(_TAIL[: len(last_lines)]) * (1.0 if asked else _UNASKED_TAIL_SHARE)
         tail[(total - before)[last_lines] > _MAX_RARE_COUNT] = 0.0
-        priority[last_lines] = np.maximum(priority[last_lines], tail)
+        if not asked:
+            # The last record of a list is no summary, and its values would pass for the matching one's.
+            tail *= [self._events.stands_alone(number) for number in last_lines]
+        priority = np.zeros(self.count)
+        priority[last_lines] = tail
         return priority
 
     def _with_companions(self, candidates: Iterator[tuple[int, float]]) -> Iterator[tuple[int, float]]:
@@ -166,6 +189,11 @@ class Log(Lines):
                 companions = self._events.companions(number, self._is_rare if failed else None)
                 for step, other in enumerate(companions, 1):
                     heapq.heappush(waiting, (-priority * _TRACE_DECAY**step, other))
+                if not failed and self._relevance[number] >= DECISIVE:
+                    # A field that the query names too comes before the nearer ones.
+                    record = sorted(self._events.record(number), key=lambda other: -self._relevance[other])
+                    for step, other in enumerate(record, 1):
+                        heapq.heappush(waiting, (-priority * _RECORD_DECAY**step, other))
             heapq.heappush(waiting, (-priority, number))
         yield from ((number, -negative) for negative, number in sorted(waiting))
 

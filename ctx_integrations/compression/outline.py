@@ -15,6 +15,8 @@ from .sentences import Paragraph
 
 # What a title adds to a name: "Mercury (planet)", "Paris, Texas".
 _QUALIFIER = re.compile(r" \(|, ")
+QUESTION_MARKS = "?？؟"
+_SHORT_ANSWER_CHARS = 30
 
 
 class Unit(NamedTuple):
@@ -80,6 +82,14 @@ class Outline:
         """Whether the unit is a sentence or heading that can be kept by itself."""
         number, (start, _), _ = self.units[unit]
         return start >= 0 and isinstance(self.documents[number], Prose)
+
+    def question_before(self, unit: int) -> tuple[Span, ...]:
+        """What a short answer such as "Yes." answers."""
+        if not unit or self.lengths[unit] > _SHORT_ANSWER_CHARS or not self.is_prose(unit - 1):
+            return ()
+        number, span, context = self.units[unit - 1]
+        asks = number == self.units[unit].document and self.text_of(unit - 1).endswith(tuple(QUESTION_MARKS))
+        return (span, *context) if asks else ()
 
     def unit_at(self, offset: int) -> int:
         return bisect_right(self._offsets, offset) - 1

@@ -107,6 +107,7 @@ def _sentence_offers(outline: Outline, chance: Floats) -> Iterator[Offer]:
         whole = duplicates.completed(unit)
         if not duplicates.is_repeat(whole):
             number, span, context = outline.units[whole]
+            context += outline.question_before(whole)
             yield Offer(outline.documents[number], priority[unit], span, context)
 
 

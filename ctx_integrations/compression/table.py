@@ -26,8 +26,11 @@ _MAX_TITLE_ROWS = 6
 _MIN_ROWS = 3
 _MIN_REGULAR_SHARE = 0.9
 _MAX_COLUMN_NAME_CHARS = 80
-_MAX_MEAN_NAME_WORDS = 4
-_NOT_A_NAME = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d.|[{}=]|[.!?]\s*$")
+_MAX_MEAN_NAME_WORDS = 5
+# A longer row comes from a quote that was never closed.
+_MAX_ROW_LINES = 200
+_CAPITAL_HEADER = re.compile(r"\s*+(?:[A-Z%#][A-Z\d%_/()\-+]*+\s*+){3,}+")
+_NOT_A_NAME = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d.|[{}=]|[.!]\s*$")
 
 
 class Layout(NamedTuple):
@@ -43,6 +46,8 @@ def table_layout(lines: list[str]) -> Layout | None:
             rows = lines[number + 2 :]
             is_table = sum("|" in row for row in rows) >= _MIN_REGULAR_SHARE * len(rows)
             return Layout("|", (number, number + 1), quoted=False) if is_table else None
+    if _is_aligned(lines):
+        return Layout(" ", (0, 0), quoted=False)
     found = [found for delimiter in _DELIMITERS if (found := _delimited(lines, delimiter))]
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
@@ -56,24 +61,25 @@ def _delimited(lines: list[str], delimiter: str) -> tuple[int, Layout] | None:
     width = Counter(len(cells) for _, _, cells in rows).most_common(1)[0][0]
     for position, (first, last, cells) in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
         # A spreadsheet pads a title with empty cells.
-        if len(cells) == width > 1 and sum(map(bool, cells)) > max(width / 2, 1) - (
-            width == 2 and position == 0 and not cells[0]
-        ):
+        if len(cells) == width > 1 and sum(map(bool, cells)) > width / 2:
             body = rows[position + 1 : -1]
             regular = sum(len(row[2]) == width for row in body) >= _MIN_REGULAR_SHARE * len(body)
-            return (
-                (width, Layout(delimiter, (first, last), quoted=True))
-                if body and regular and _are_names(cells)
-                else None
-            )
+            is_table = body and regular and _are_names(cells)
+            return (width, Layout(delimiter, (first, last), quoted=True)) if is_table else None
     return None
 
 
 def _are_names(cells: list[str]) -> bool:
-    if any(len(cell) > _MAX_COLUMN_NAME_CHARS for cell in cells) or not any(map(str.isalpha, "".join(cells))):
-        return False
-    odd = sum(_NOT_A_NAME.search(cell) is not None for cell in cells)
+    odd = sum(len(cell) > _MAX_COLUMN_NAME_CHARS or _NOT_A_NAME.search(cell) is not None for cell in cells)
     return odd <= len(cells) // 4 and len(" ".join(cells).split()) <= _MAX_MEAN_NAME_WORDS * len(cells)
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Columns set off by spaces under a header in capitals, as `ps` and `kubectl` print them."""
+    if len(lines) <= _MIN_ROWS or not _CAPITAL_HEADER.fullmatch(lines[0]):
+        return False
+    width = len(lines[0].split())
+    return sum(len(line.split()) > width / 2 for line in lines) >= _MIN_REGULAR_SHARE * len(lines)
 
 
 def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -85,9 +91,12 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, int, l
             cells = next(reader)
         except StopIteration:
             return
-        except csv.Error:  # a cell past the reader's size limit: it ends the record, and the rest reads on
+        except csv.Error:  # a cell past the reader's size limit ends its record, and the rest reads on
             cells = []
-        yield first, reader.line_num - 1, cells
+        if reader.line_num - first > _MAX_ROW_LINES:
+            yield from ((line, line, []) for line in range(first, reader.line_num))
+        else:
+            yield first, reader.line_num - 1, cells
         first = reader.line_num
 
 
@@ -119,9 +128,8 @@ class Table(Lines):
         first = self._layout.header[1] + 1
         if not (self._layout.quoted and '"' in self.text):
             return np.arange(first, self.count)
-        return np.array(
-            [first + line for line, _, _ in _records(self._body(), self._layout.delimiter)], np.int64
-        )
+        rows = _records(self._body(), self._layout.delimiter)
+        return first + np.array([line for line, _, _ in rows], np.int64)
 
     def _body(self) -> Iterator[str]:
         first = self._layout.header[1] + 1
@@ -135,7 +143,7 @@ class Table(Lines):
         if self._layout.quoted:
             rows = (cells for _, _, cells in _records(self._body(), delimiter))
         else:
-            rows = (line.split(delimiter) for line in self._body())
+            rows = (line.split(delimiter.strip() or None) for line in self._body())
         odd = oddness((dict(enumerate(map(str.strip, cells))) for cells in rows), len(starts))
         failures = failure_strength(self.text, np.append(0, starts))[1:]
         return head_priority(np.arange(len(starts))), failures, odd

@@ -4,6 +4,7 @@ A needle finds candidates at the speed of `str.find`; each distinct candidate wo
 """
 
 import re
+import unicodedata
 from collections.abc import Container, Iterator
 from copy import copy
 from functools import lru_cache
@@ -11,10 +12,10 @@ from itertools import accumulate, count, repeat
 from operator import add
 from typing import NamedTuple
 
-from .folding import lower
+from .folding import lower, unaccent
 from .stems import stem
 from .terms import Form, analyse, search_form
-from .words import FORMS, OTHER_NUMERALS, STOP_WORDS
+from .words import ENGLISH_STOP_WORDS, FORMS, OTHER_NUMERALS, STOP_WORDS
 
 # Of a longer query the first and the last terms count: people ask before or after what they paste.
 MAX_TERMS = 192
@@ -38,6 +39,9 @@ _LETTER = re.compile(r"[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u
 _LETTERS = re.compile(rf"(?s).{_LETTER.pattern}{{0,48}}\d?")
 _HUMP = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^A-Z]+")
 _DIGIT = re.compile(r"\d")
+_LATIN_WORD = re.compile(r"[a-z\xdf-\u024f\u1e00-\u1eff]+")
+_CAPITALS = re.compile(r"\b(?:[A-Z]{2,4}|(?<=\w )[A-HJ-Z])\b")
+_READ_CHARS = 2000
 _SEGMENTS = re.compile(r"\d+|[^\d_./\-]+")
 _NUMBER_GOES_ON = re.compile(r"[._:\-]\d")
 _NUMBER_WENT_BEFORE = re.compile(r"\d[._:\-]")
@@ -75,11 +79,13 @@ class Query:
 
     def __init__(self, text: str) -> None:
         self.text = text
+        self.spellings = _spellings(text)
+        names = _names(text, self.spellings)
         terms: dict[str, Term] = {}
         gaps: dict[tuple[str, str], int] = {}
         previous, gap = None, 0
         for word, form in analyse(text):
-            if word in STOP_WORDS and not (len(word) == 1 and previous and _is_label(word, text)):
+            if word in STOP_WORDS and word not in names:
                 gap += len(word) + 1
                 continue
             if form is Form.PART and len(word) < (_MIN_NUMBER_PART_CHARS if word.isdigit() else 2):
@@ -125,9 +131,19 @@ class Query:
         return result
 
 
-def _is_label(letter: str, query: str) -> bool:
-    """Whether a lone letter names something, as in "plan A" or "vitamin D"."""
-    return letter != "i" and re.search(rf"\w {letter.upper()}\b", query[:1000]) is not None
+def _spellings(query: str) -> dict[str, str]:
+    """The query's Latin words that have accents, by their plain form."""
+    if query.isascii():
+        return {}
+    words = _LATIN_WORD.findall(unicodedata.normalize("NFC", query[:_READ_CHARS]).lower())
+    return {plain: word for word in words if (plain := unaccent(word)) != word and len(plain) == len(word)}
+
+
+def _names(query: str, spellings: dict[str, str]) -> set[str]:
+    """Stop words that are meant as something else: "plan A", "VAT in IT", Vietnamese "số"."""
+    capitals = [] if query.isupper() and " " in query else _CAPITALS.findall(query, 0, _READ_CHARS)
+    accented = filter(spellings.__contains__, ENGLISH_STOP_WORDS) if spellings else ()
+    return {*map(str.lower, capitals), *accented}
 
 
 def _term(word: str, form: Form) -> Term:
@@ -193,6 +209,8 @@ def _grade(word: str, key: str, found: str) -> float:
     shared = _shared_chars(word, lowered)
     if shared >= max(_KIN_CHARS, len(key) if not (starts_word or starts_hump) else 0):
         return _KIN_GRADE * min(1.0, (shared + 2) / len(word))
+    if starts_word and shared == len(word) == _KIN_CHARS - 1:
+        return _KIN_GRADE / 2
     if starts_word and not lowered.startswith(word[:2]) and lowered[:_KIN_CHARS] in word:
         return _KIN_GRADE * min(1.0, len(lowered) / len(word))
     return 0.0

@@ -1,6 +1,7 @@
 """Where a query's terms stand in a text, and what that is worth to any division of the text into units."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -23,6 +24,8 @@ _BLOCK_END = re.compile(r'[^\s"]{0,4096}+')
 _PHRASE_WEIGHT = 0.5
 # Room for an ending and the white space or punctuation between the two words of a phrase.
 _PHRASE_SLACK_CHARS = 5
+_ACCENT_CHARS = 5
+_OTHER_ACCENT_GRADE = 0.2
 
 
 def blocks(text: str, end: re.Pattern[str] = _BLOCK_END) -> Iterator[tuple[int, str]]:
@@ -137,7 +140,19 @@ def _scan_block(query: Query, start: int, block: str) -> tuple[Ints, Ints, Float
     good = grade > 0
     offset = np.array(offsets, np.int64)[good] - 1
     offset = np.minimum(moved.original(offset), len(block) - 1) if moved else offset
-    return np.array(terms, np.int64)[good], offset + start, grade[good]
+    term_of, grade = np.array(terms, np.int64)[good], grade[good]
+    for number, term in enumerate(query.terms) if query.spellings else ():
+        if spelling := query.spellings.get(term.text):
+            hits = np.flatnonzero(term_of == number)
+            exact = np.array([_is_spelled(spelling, block, at) for at in offset[hits].tolist()], bool)
+            # In some languages other accents make another word. Text with none may just leave them out.
+            grade[hits[~exact]] *= _OTHER_ACCENT_GRADE if exact.any() else 1.0
+    return term_of, offset + start, grade
+
+
+def _is_spelled(spelling: str, text: str, offset: int) -> bool:
+    written = unicodedata.normalize("NFC", text[offset : offset + 3 * _ACCENT_CHARS]).lower()
+    return written.startswith(spelling[:_ACCENT_CHARS])
 
 
 def _with_phrases(query: Query, words: Hits, length: int) -> Hits:

@@ -17,7 +17,8 @@ wer wen wem wessen wie wo wann warum weshalb wieso welche welcher welches welche
 worauf woher wohin wieviel viele der das und ist ein eine einen einer dem wurde wurden
 que quien quienes cual cuales cuando donde como cuanto cuanta cuantos cuantas qui quoi quel quelle quels
 quelles quand pourquoi combien quem qual quais quando onde quanto quantos quantas quale quali perche quanti
-welke waar wanneer waarom hoeveel cine cand unde cati hangi nedir kimdir nerede nasil neden kac
+welke waar wanneer waarom hoeveel cine cand unde cati nao gi nhieu
+hangi nedir kimdir nerede nasil neden kac
 кто что где когда почему зачем как какой какая какое какие каких каким какого какую каком какому какими
 сколько чем чего кого кому кем каков какова каково каковы ли
 ما ماذا من متى اين كيف لماذا كم هل اي هو هي الذي التي في على الى عن
@@ -25,7 +26,8 @@ welke waar wanneer waarom hoeveel cine cand unde cati hangi nedir kimdir nerede 
 ποιοσ ποια ποιο ποιοι ποιεσ ποιον τι ποτε που πωσ γιατι ποσο ποσα ποσοι ποσεσ
 """
 
-STOP_WORDS = frozenset((_ENGLISH + _QUESTION_WORDS).split())
+ENGLISH_STOP_WORDS = frozenset(_ENGLISH.split())
+STOP_WORDS = ENGLISH_STOP_WORDS.union(_QUESTION_WORDS.split())
 
 # Scripts without spaces have no word to look up, so these are cut out of the run that holds them.
 _UNSPACED = """

@@ -89,3 +89,28 @@ def test_head_and_odd_rows_stay_without_a_query():
         samples.csv_table().replace("K1500,timber,Graz,5", "K1500,timber,Graz,88000"), budget=120
     ).text
     assert lines.startswith("sku,goods,city,units\nK0000,") and "K1500,timber,Graz,88000" in lines
+
+
+def test_a_row_stands_under_its_own_table_of_several():
+    first = samples.markdown_table()
+    second = first.replace("units", "kilos").replace("| K", "| W")
+    text = compress(f"{first}\n\n{second}", "W0077", budget=60).text
+    assert "kilos" in text and "| W0077 |" in text and "units" not in text
+
+
+def test_aligned_output_keeps_its_header_and_its_odd_row():
+    rows = [f"web-{n:<6} {'Evicted' if n == 150 else 'Running'}   {n % 9}d" for n in range(300)]
+    text = compress("\n".join(["NAME       STATUS    AGE", *rows]), "which pods are unwell", budget=90).text
+    assert text.startswith("NAME ") and rows[150] in text
+
+
+@pytest.mark.parametrize("header", ["code,Do you smoke?,How old are you?", "2019,2020,2021"])
+def test_questions_and_years_are_column_names_and_capitals_are_no_stop_word(header):
+    rows = [f"{'IT' if n == 200 else f'C{n}'},no,{n}" for n in range(400)]
+    text = compress("\n".join([header, *rows]), "row for IT", budget=60).text
+    assert text.startswith(header) and "IT,no,200" in text
+
+
+def test_a_quote_that_is_never_closed_does_not_swallow_the_later_rows():
+    text = compress(samples.csv_table().replace("K0100,", 'K0100,"'), "K1234", budget=60).text
+    assert "K1234,flour,Graz,15" in text.split("\n")

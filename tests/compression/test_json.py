@@ -149,3 +149,25 @@ def test_any_json_gives_valid_json_that_accounts_for_all_it_cut(value, query, bu
     assert len(text) <= budget
     if text:
         assert_is_cut_of(json.loads(text), value)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("```json\n", "\n```"), ("HTTP/1.1 200 OK\r\n\r\n", ""), ("Found: ", ".")]
+)
+def test_json_with_a_few_lines_around_it_is_cut_as_json(before, after):
+    data = samples.bins()
+    result = compress(before + json.dumps(data, indent=1) + after, "bin-217", budget=100)
+    assert result.text.startswith(before) and result.text.endswith(after)
+    assert data["bins"][217] in json.loads(result.text.removeprefix(before).removesuffix(after))["bins"]
+    assert any('"bin-217"' in result.original[start:end] for start, end in result.spans)
+
+
+def test_columns_keep_the_same_place_in_each():
+    columns = {"day": [f"day-{n}" for n in range(400)], "rain": [n + 0.5 for n in range(400)]}
+    assert 206.5 in json.loads(compress(json.dumps(columns), "day-206", budget=80).text)["rain"]
+
+
+def test_rows_keep_the_column_names_beside_them():
+    header, *rows = samples.rows(500)
+    output = json.loads(compress(json.dumps({"columns": header, "data": rows}), "K0321", budget=80).text)
+    assert output["columns"] == header and rows[321] in output["data"]

@@ -140,3 +140,59 @@ def test_a_line_larger_than_the_budget_gives_a_marked_window():
     text = compress(f"start\n{line}\nend", "valve code", budget=80, kind="log").text
     window = next(line for line in text.split("\n") if "the valve code is 7731" in line)
     assert window.startswith("…") and window.endswith("…")
+
+
+def test_a_line_whose_number_stands_out_is_not_folded_away():
+    lines = [
+        f"10:{n // 60:02}:{n % 60:02} INFO GET /health status=200 took {10 + n % 30}ms" for n in range(900)
+    ]
+    lines[300], lines[500] = lines[300].replace("=200", "=503"), lines[500].replace("took ", "took 90")
+    text = compress("\n".join(lines), "which requests failed or were slow", budget=160).text
+    assert lines[300] in text and lines[500] in text
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        '[[package]]\nname = "{}"\nsource = "local"\nversion = "{}"\n',
+        "metadata:\n  name: {}\nspec:\n  version: {}\n---",
+        "<tr>\n<td>{}</td>\n<td>{}</td>\n</tr>",
+        "commit 1a2b\nAuthor: user{1}\nDate: today\n\n    Tune {0}\n",
+    ],
+)
+def test_a_match_brings_the_rest_of_its_record_and_no_other_value_for_it(record):
+    records = [record.format("kettle" if n == 150 else f"part{n}", 7000 + n) for n in range(300)]
+    text = compress("\n".join(records), "kettle", budget=300).text
+    assert "7150" in text and "7299" not in text and "more like" not in text
+
+
+def test_equal_fields_of_two_records_both_stay():
+    text = "\n".join(f"svc{n}:\n  deploy:\n    replicas: 3" for n in range(200))
+    output = compress(text, "replicas of svc40 and svc90", budget=200).text
+    assert all(f"svc{n}:\n  deploy:\n    replicas: 3" in output for n in (40, 90))
+
+
+def test_each_of_a_few_equal_events_keeps_its_time():
+    lines = samples.service_log().split("\n")
+    for hour in (1, 3, 6):
+        lines[hour * 100] = f"2026-03-01 0{hour}:00:00 NOTICE cache flushed"
+    assert (
+        compress("\n".join(lines), "when was the cache flushed", budget=200).text.count("cache flushed") == 3
+    )
+
+
+def test_a_failure_report_runs_across_its_blank_lines():
+    report = "FAIL cart\n  adds tax\n\n    Expected: 12\n    Received: 11\n\n      at cart.js:9"
+    passing = "PASS basket\n" * 200
+    assert report in compress(f"{passing}{report}\n{passing}", "why", budget=120).text
+
+
+@pytest.mark.parametrize("frame", ["```\n{}```", "--- expected\n+++ actual\n@@ -1 +1 @@\n-a\n+b\n{}"])
+def test_a_fence_or_one_hunk_does_not_hide_that_it_is_a_log(frame):
+    result = compress(frame.format(samples.service_log()), "why did it stop", budget=120)
+    assert result.kind == "log" and "deploy aborted" in result.text
+
+
+def test_a_hunk_of_a_commit_keeps_its_author_and_subject():
+    header = "commit 1a2b3c4d\nAuthor: Build Bot\nDate:   today\n\n    Tune the pool"
+    assert header in compress(f"{header}\n\n{samples.diff()}", "keepalive", budget=170).text

@@ -157,3 +157,28 @@ def test_each_passage_of_a_pack_is_cut_as_its_own_format(kind, ranked):
     _, query, evidence = samples.BY_KIND[kind]
     passages = [Passage(text) for text, _, _ in samples.BY_KIND.values()]
     assert evidence in joined(pack(passages, query, budget=400, ranked=ranked))
+
+
+@pytest.mark.parametrize(
+    "entry",
+    ["Q: Can I bring a {}?\nA: Yes.", "The {} fare is for pets. It costs five dollars in any season."],
+)
+def test_equal_words_after_different_sentences_are_different_facts(entry):
+    entries = [entry.format(pet) for pet in ("dog", "cat")]
+    text = compress(
+        "\n\n".join([*entries, *(passage.text for passage in FILLER)]), "dog or cat", budget=50
+    ).text
+    assert all(entry in text for entry in entries)
+
+
+def test_a_word_with_the_asked_accents_beats_one_with_others():
+    text = " ".join(f"Kho {n} bán hàng vào thứ hai." for n in range(80)) + " Cái bàn này rất rẻ."
+    assert "Cái bàn này rất rẻ." in compress(text, "bàn", budget=25).text
+
+
+def test_a_line_of_a_long_fenced_block_keeps_the_lines_that_it_stands_under():
+    block = "\n".join(f"svc{n}:\n  port: {8000 + n}" for n in range(100))
+    text = compress(
+        f"{samples.article()}\n```yaml\n{block}\n```\n\n{samples.article()}", "8042", budget=40
+    ).text
+    assert "svc42:\n  port: 8042" in text and text.count("```") == 2
