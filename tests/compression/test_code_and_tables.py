@@ -95,7 +95,7 @@ def test_a_row_stands_under_its_own_table_of_several():
     first = samples.markdown_table()
     second = first.replace("units", "kilos").replace("| K", "| W")
     text = compress(f"{first}\n\n{second}", "W0077", budget=60).text
-    assert "kilos" in text and "| W0077 |" in text and "units" not in text
+    assert text.find("units") < text.index("kilos") < text.index("| W0077 |")
 
 
 def test_aligned_output_keeps_its_header_and_its_odd_row():
