@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
 from .candidates import Candidate, Conversion, T
+from .memory.filters import Filter, holds
 from .memory.times import epoch_seconds, name_some
 from .passage import Passage, Time
 from .settings import Settings
@@ -61,9 +62,7 @@ class Mirror(Generic[Record, T]):
         screen: Screen,
     ) -> None:
         self._arguments = convert, settings, conversion, screen
-        # The index is given passages that the screen has already read.
-        screened: Any = replace(conversion, read=lambda candidate, _: candidate.passage)  # type: ignore[attr-defined]
-        self._index: IndexSource[Candidate[T]] = IndexSource((), settings, screened)
+        self._index = IndexSource((), settings, conversion)
         self._records: dict[str, Record] = {}
         self._lock = threading.Lock()
 
@@ -76,14 +75,13 @@ class Mirror(Generic[Record, T]):
         query: str,
         count: int,
         *,
-        filter: Mapping[str, Any] | None,
+        filter: Filter,
         now: Time | None,
     ) -> list[Candidate[T]]:
         """`records` is all that the store holds, by id, in the order added."""
         with self._lock:
             self._follow(records)
-            found = self._index.recall(query, count, filter=filter, now=now)
-        return [Candidate(screened.item, passage) for screened, passage in found]
+            return self._index.recall(query, count, filter=filter, now=now)
 
     def _follow(self, records: Mapping[str, Record]) -> None:
         convert, settings, conversion, screen = self._arguments
@@ -91,10 +89,10 @@ class Mirror(Generic[Record, T]):
         earlier = iter(self._records)
         in_place = {id: self._records[id] for id in takewhile(lambda id: id in earlier, records)}
         # A store in memory hands out its own dictionaries, which their owner may go on to change.
-        changed = {id: deepcopy(record) for id, record in records.items() if in_place.get(id) != record}
+        changed = {id: deepcopy(record) for id, record in records.items() if not holds(in_place, id, record)}
         items = (convert(id, record) for id, record in changed.items())
         checked = screen.checked(conversion.candidates(items, settings))
         self._index.remove(self._records.keys() - in_place.keys())
         self._records = in_place
-        self._index.add(checked)
+        self._index.add_candidates(checked)
         self._records |= changed

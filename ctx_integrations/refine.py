@@ -80,11 +80,12 @@ class Refinement(Generic[T]):
             "half_life": settings.half_life,
             "formula": settings.formula,
             "now": settings.now,
+            "ranked": settings.ranked,
         }
         if self._origin is Origin.WRAPPED:
             ordered = fuse(passages, self._query, weights=weights, **recall)
         elif self._origin is Origin.GIVEN and weights:
-            ordered = reweigh(passages, weights=weights, ranked=settings.ranked, **recall)
+            ordered = reweigh(passages, weights=weights, **recall)
         else:
             return passages
         self._order = [position for position, _ in ordered]

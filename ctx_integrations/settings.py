@@ -20,7 +20,8 @@ from pydantic import (
 from .compression import pack
 from .lexical import estimate_tokens
 from .lexical.tokens import TokenCounter
-from .memory.formula import HALF_LIFE, Formula, RecallWeights
+from .memory.filters import Filter, check_filter
+from .memory.formula import CANDIDATE_POOL, HALF_LIFE, Formula, RecallWeights
 from .memory.times import read_now
 from .passage import Passage, Time
 from .reranking.prompt import RerankPrompt
@@ -67,20 +68,25 @@ class MetadataKeys(BaseModel):
         self, text: str, id: str | None, metadata: Mapping[str, Any], score: float | None = None
     ) -> Passage:
         """A document's parts as a passage. A `score` of its own wins over one in the metadata."""
-        title, thread = metadata.get(self.title), metadata.get(self.thread)
         return Passage(
             text,
             id=id,
-            title=None if title is None else str(title),
+            title=_label(metadata.get(self.title)),
             score=score if _is_score(score) else self.score_in(metadata),
             updated_at=metadata.get(self.updated_at),
             confidence=metadata.get(self.confidence),
-            thread=None if thread is None else str(thread),
+            thread=_label(metadata.get(self.thread)),
             metadata=metadata,
         )
 
     def score_in(self, metadata: Mapping[str, Any]) -> float | None:
         return next((float(metadata[key]) for key in self.score if _is_score(metadata.get(key))), None)
+
+
+def _label(value: object) -> str | None:
+    """A table's empty cell arrives as "" or NaN, and must not join unrelated rows in one thread."""
+    blank = value is None or (isinstance(value, float) and math.isnan(value))
+    return None if blank else str(value) or None
 
 
 def _is_score(value: object) -> bool:
@@ -112,7 +118,7 @@ class Settings(BaseModel):
     weights: RecallWeights | None = Field(default=None, frozen=True)
     half_life: HalfLife | None = Field(default=HALF_LIFE, frozen=True)
     formula: Formula = Field(default="gated", frozen=True)
-    candidate_pool: Count = Field(default=256, frozen=True)
+    candidate_pool: Count = Field(default=CANDIDATE_POOL, frozen=True)
     metadata_keys: MetadataKeys = Field(default=MetadataKeys(), frozen=True)
     now: SkipValidation[Time | None] = None
     """The time that ages are counted from. `None` reads the clock at each call."""
@@ -146,7 +152,7 @@ class Settings(BaseModel):
         return None if half_life is None else f"PT{half_life.total_seconds():f}S"
 
     @field_serializer("now", mode="plain")
-    def _now_as_text(self, now: Time | None) -> str | float | None:
+    def _now_as_text(self, now: Time | None) -> str | int | float | None:
         return now.isoformat() if isinstance(now, date) else now
 
     @property
@@ -161,7 +167,7 @@ class RetrieverSettings(Settings):
     budget: Budget | None = None
     k: Count = 5
     """How many to recall, and to return unless `top_n` is set."""
-    filter: Mapping[str, Any] | None = None
+    filter: Filter = None
     """Metadata values that must all be equal, in every call."""
 
     @staticmethod
@@ -177,10 +183,9 @@ class RetrieverSettings(Settings):
         kept = k or self.top_n or self.k
         return max(k or self.k, kept, self.max_candidates if reranks else 0), kept
 
-    def narrowed_filter(self, filter: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    def narrowed_filter(self, filter: Filter) -> Filter:
         """The retriever's filter and a call's together. A call cannot lift the retriever's."""
-        if not isinstance(filter, Mapping | None):
-            raise TypeError(f"filter must map metadata keys to values, not be a {type(filter).__name__}")
+        check_filter(filter)
         if not (self.filter and filter):
             return self.filter or filter
         if clashes := [key for key, value in self.filter.items() if filter.get(key, value) != value]:

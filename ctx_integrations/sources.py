@@ -1,13 +1,14 @@
 """Where a retriever's candidates come from, when it wraps no other retriever."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Generic, Protocol, runtime_checkable
+from typing import Generic, Protocol, runtime_checkable
 
 from .candidates import Candidate, Conversion, T
 from .fitting import within_limit
 from .memory import Index, RecallWeights
+from .memory.filters import Filter
 from .passage import Time
 from .settings import Settings
 
@@ -22,12 +23,10 @@ class Source(Protocol[T]):
     The passage's metadata becomes that of the output.
     """
 
-    def recall(
-        self, query: str, count: int, *, filter: Mapping[str, Any] | None, now: Time | None
-    ) -> list[Candidate[T]]: ...
+    def recall(self, query: str, count: int, *, filter: Filter, now: Time | None) -> list[Candidate[T]]: ...
 
     async def arecall(
-        self, query: str, count: int, *, filter: Mapping[str, Any] | None, now: Time | None
+        self, query: str, count: int, *, filter: Filter, now: Time | None
     ) -> list[Candidate[T]]: ...
 
 
@@ -47,25 +46,30 @@ class IndexSource(Generic[T]):
 
     def add(self, items: Iterable[T]) -> None:
         """An item replaces an earlier one with the same id."""
+        self.add_candidates(self._conversion.candidates(items, self._settings))
+
+    def add_candidates(self, candidates: Iterable[Candidate[T]]) -> None:
         self._index.add(
             within_limit(replace(passage, metadata={**passage.metadata, _ITEM_KEY: item}), self._settings)
-            for item, passage in self._conversion.candidates(items, self._settings)
+            for item, passage in candidates
         )
 
     def remove(self, ids: Iterable[str]) -> None:
         self._index.remove(ids)
 
-    def recall(
-        self, query: str, count: int, *, filter: Mapping[str, Any] | None, now: Time | None
-    ) -> list[Candidate[T]]:
+    def recall(self, query: str, count: int, *, filter: Filter, now: Time | None) -> list[Candidate[T]]:
+        recalled = self._index.recall(query, count, now=now, filter=filter)
+        # Weights may add up to more than 1.
+        scale = max([1.0, *(passage.score or 0.0 for passage in recalled)])
         found = []
-        for passage in self._index.recall(query, count, now=now, filter=filter):
+        for passage in recalled:
             metadata = dict(passage.metadata)
-            found.append(Candidate(metadata.pop(_ITEM_KEY), replace(passage, metadata=metadata)))
+            item, score = metadata.pop(_ITEM_KEY), (passage.score or 0.0) / scale
+            found.append(Candidate(item, replace(passage, score=score, metadata=metadata)))
         return found
 
     async def arecall(
-        self, query: str, count: int, *, filter: Mapping[str, Any] | None, now: Time | None
+        self, query: str, count: int, *, filter: Filter, now: Time | None
     ) -> list[Candidate[T]]:
         return await asyncio.to_thread(self.recall, query, count, filter=filter, now=now)
 

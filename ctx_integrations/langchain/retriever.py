@@ -9,15 +9,19 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config, patch_config
 from pydantic import ConfigDict, Field, InstanceOf, model_validator
 
+from ..memory.filters import Filter
 from ..refine import Origin, Refinement
 from ..settings import RetrieverSettings
 from ..sources import IndexSource, Source, own_index
+from .arguments import deaf_retrievers
 from .chat import Model, async_chat_function, chat_function
 from .documents import DOCUMENTS
 from .store import TEXT_KEYS, StoreSource
 
 if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
+
+_BASE_CLASS_ARGUMENT = "verbose"
 
 
 class ContextRetriever(RetrieverSettings, BaseRetriever):
@@ -125,16 +129,16 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
             DOCUMENTS.candidates(documents, self), query, self, DOCUMENTS, Origin.WRAPPED, top_n
         )
 
-    def _filter_in(self, kwargs: Mapping[str, Any]) -> Mapping[str, Any] | None:
-        # A misspelt filter must not return everyone's documents. `verbose` is the base class's.
-        if unknown := sorted(kwargs.keys() - {"filter", "verbose"}):
+    def _filter_in(self, kwargs: Mapping[str, Any]) -> Filter:
+        # A misspelt filter must not return everyone's documents.
+        if unknown := sorted(kwargs.keys() - {"filter", _BASE_CLASS_ARGUMENT}):
             raise TypeError(f"this retriever takes k and filter in a call, not {', '.join(unknown)}")
         return self.narrowed_filter(kwargs.get("filter"))
 
     def _base_for(self, kwargs: Mapping[str, Any]) -> Runnable[str, list[Document]]:
-        base = self.base_retriever
-        assert base is not None
-        # LangChain drops a call's arguments in silence where a retriever declares none.
-        if kwargs.get("filter") and isinstance(base, BaseRetriever) and not base._expects_other_args:
-            raise TypeError(f"filter would be lost: {type(base).__name__} takes no arguments in a call")
-        return base
+        assert self.base_retriever is not None
+        for deaf in deaf_retrievers(self.base_retriever):
+            given = (name for name, value in kwargs.items() if value not in (None, {}))
+            if lost := ", ".join(name for name in given if name != _BASE_CLASS_ARGUMENT):
+                raise TypeError(f"{lost} would be lost: {type(deaf).__name__} takes no arguments in a call")
+        return self.base_retriever

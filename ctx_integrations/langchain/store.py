@@ -12,8 +12,11 @@ from langchain_core.documents import Document
 
 from ..candidates import Candidate
 from ..fitting import within_limit
+from ..lexical.terms import search_terms
 from ..limits import check_query
 from ..memory import RecallWeights
+from ..memory.filters import Filter, holds
+from ..memory.formula import searched_text
 from ..memory.fusion import fuse
 from ..memory.times import epoch_seconds
 from ..mirror import Mirror, Screen
@@ -27,8 +30,8 @@ if TYPE_CHECKING:
 TEXT_KEYS = ("text", "content", "memory", "data", "page_content")
 _FIRST_PAGE = 1_000
 _PAGE_GROWTH = 8
+_MAX_EXACT_FLOAT = 1 << 53
 
-Filter = Mapping[str, Any] | None
 # Yields the arguments of each search and is sent its items, so that sync and async share the logic.
 _Reading = Generator[dict[str, Any], "list[SearchItem]", "tuple[list[SearchItem], bool]"]
 
@@ -98,7 +101,12 @@ class StoreSource:
     def _reading(self, query: str, count: int, filter: Filter) -> _Reading:
         """The items to rank, and whether they came best first."""
         check_query(query)
-        if self._by_vector and query.strip():
+        if not query.strip():
+            # Nothing can match, but a store that is down still says so.
+            yield {"limit": 1}
+            return [], False
+        narrowed: dict[str, Any] = {}
+        if self._by_vector:
             # A bare dictionary would be read as operators, and {"$ne": …} must not widen a filter.
             equal = {key: {"$eq": v} if isinstance(v, dict) else v for key, v in (filter or {}).items()}
             limit = max(count, self._settings.candidate_pool)
@@ -106,9 +114,11 @@ class StoreSource:
             # No score at all means that nothing here was embedded, and not that nothing is here.
             if any(item.score is not None for item in nearest):
                 return nearest, True
+            # A user with no items must not cost a reading of all the others'.
+            narrowed = {"filter": {key: v for key, v in equal.items() if _compares_alike(v)} or None}
         # SQL stores order by a time that ties, so pages by offset can skip items. One longer page cannot.
         limit = _FIRST_PAGE
-        while len(page := (yield {"limit": limit})) == limit:
+        while len(page := (yield {**narrowed, "limit": limit})) == limit:
             limit *= _PAGE_GROWTH
         # Some stores cap a page below what was asked for.
         items: dict[tuple[tuple[str, ...], str], SearchItem] = {}
@@ -116,7 +126,7 @@ class StoreSource:
         while fresh := {(i.namespace, i.key): i for i in page if (i.namespace, i.key) not in items}:
             items |= fresh
             offset += len(page)
-            page = yield {"limit": limit, "offset": offset}
+            page = yield {**narrowed, "limit": limit, "offset": offset}
         return list(items.values()), False
 
     def _best(
@@ -135,14 +145,18 @@ class StoreSource:
     ) -> list[Candidate[Document]]:
         settings = self._settings
         wanted = (filter or {}).items()
-        items = [i for i in items if all(key in i.value and i.value[key] == value for key, value in wanted)]
+        items = [i for i in items if all(holds(i.value, key, value) for key, value in wanted)]
         documents = [self._document(_id(item), deepcopy(_record(item))) for item in items]
         checked = self._screen.checked(DOCUMENTS.candidates(documents, settings))
-        kept = [
-            Candidate(document, within_limit(replace(passage, score=item.score), settings))
-            for item, (document, passage) in zip(items, checked, strict=True)
-            if passage.text
-        ]
+        # The store in memory appends items that it never embedded. Only a term speaks for one of those.
+        terms = set(search_terms(query))
+        lowest = min((item.score for item in items if item.score is not None), default=None)
+        kept = []
+        for item, (document, passage) in zip(items, checked, strict=True):
+            score = lowest if item.score is None else item.score
+            passage = within_limit(replace(passage, score=score), settings)
+            if passage.text and (item.score is not None or terms & set(search_terms(searched_text(passage)))):
+                kept.append(Candidate(document, passage))
         ordered = fuse(
             [passage for _, passage in kept],
             query,
@@ -167,9 +181,9 @@ class StoreSource:
         if metadata.get(time_key) is None:
             stored = record.updated_at
             metadata[time_key] = (stored if stored.tzinfo else stored.replace(tzinfo=UTC)).isoformat()
-        return Document(
-            text, id=id, metadata=metadata | {"ctx_namespace": record.namespace, "ctx_key": record.key}
-        )
+        # Text, since vector stores refuse a tuple in metadata. LangGraph allows no dot in a label.
+        place = {"ctx_namespace": ".".join(record.namespace), "ctx_key": record.key}
+        return Document(text, id=id, metadata=metadata | place)
 
     def _text_in(self, value: Mapping[str, Any]) -> tuple[str | None, str]:
         """The text, also one level down as LangMem keeps it, and its key where that holds nothing else."""
@@ -199,6 +213,11 @@ def checked_namespace(namespace: object) -> tuple[str, ...]:
 
 def _are_labels(labels: object) -> bool:
     return isinstance(labels, tuple | list) and bool(labels) and all(isinstance(x, str) and x for x in labels)
+
+
+def _compares_alike(value: object) -> bool:
+    """Whether every store finds what equals this. SQLite compares numbers as floats, and the rest as JSON."""
+    return isinstance(value, str) or (isinstance(value, int) and abs(value) <= _MAX_EXACT_FLOAT)
 
 
 def _id(item: "SearchItem") -> str:

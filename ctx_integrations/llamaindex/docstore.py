@@ -10,6 +10,7 @@ from llama_index.core.storage.docstore.keyval_docstore import KVDocumentStore
 from llama_index.core.storage.docstore.utils import json_to_doc
 
 from ..candidates import Candidate
+from ..memory.filters import Filter
 from ..mirror import Mirror, Screen
 from ..passage import Time
 from ..settings import Settings
@@ -24,20 +25,20 @@ class DocstoreSource:
     def __init__(self, docstore: BaseDocumentStore, settings: Settings, *, by_id: bool = False) -> None:
         if not isinstance(docstore, BaseDocumentStore):
             raise TypeError(f"docstore must be a LlamaIndex docstore, not {type(docstore).__name__}")
-        self._docstore = docstore
+        self.docstore = docstore
         self._by_id = by_id
         self._mirror = Mirror(_node, settings, NODES, Screen())
 
     def recall(
-        self, query: str, count: int, *, filter: Mapping[str, Any] | None, now: Time | None
+        self, query: str, count: int, *, filter: Filter, now: Time | None
     ) -> list[Candidate[NodeWithScore]]:
-        records = _records(self._docstore)
+        records = _records(self.docstore)
         if self._by_id:
             records = {id: records[id] for id in sorted(records)}
         return self._mirror.recall(records, query, count, filter=filter, now=now)
 
     async def arecall(
-        self, query: str, count: int, *, filter: Mapping[str, Any] | None, now: Time | None
+        self, query: str, count: int, *, filter: Filter, now: Time | None
     ) -> list[Candidate[NodeWithScore]]:
         # A docstore has no async way to list its nodes.
         return await asyncio.to_thread(self.recall, query, count, filter=filter, now=now)

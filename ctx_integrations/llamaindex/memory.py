@@ -26,6 +26,7 @@ from .nodes import NODES
 _VERSION_KEY, _VERSION = "ctx_turn_version", 1
 _SESSION_KEY = "session_id"
 _ROLE_KEY = "role"
+_NO_SESSION = "default"
 
 _TAG = "turn"
 _INSTRUCTION_ROLES = (MessageRole.SYSTEM, MessageRole.DEVELOPER)
@@ -48,14 +49,16 @@ class RecallMemoryBlock(RetrieverSettings, BaseMemoryBlock[str]):
     llm: InstanceOf[LLM] | None = Field(default=None, exclude=True, repr=False)
     """`None` skips the rerank."""
 
-    _source: DocstoreSource = PrivateAttr()
+    _source: DocstoreSource | None = PrivateAttr(default=None)
     _last_order: int = PrivateAttr(default=0)
     # An agent asks again at every step of a turn, and the model must not be paid again to rerank.
     _answers: dict[str | None, tuple[object, str]] = PrivateAttr(default_factory=dict)
 
-    def model_post_init(self, context: Any, /) -> None:
-        settings = RetrieverSettings.among(dict(self))
-        self._source = DocstoreSource(self.docstore, settings, by_id=True)
+    def _own_source(self) -> DocstoreSource:
+        # `model_copy` can give a block another docstore, and runs no constructor.
+        if self._source is None or self._source.docstore is not self.docstore:
+            self._source = DocstoreSource(self.docstore, RetrieverSettings.among(dict(self)), by_id=True)
+        return self._source
 
     async def _aput(self, messages: list[ChatMessage]) -> None:
         turns = [m for m in messages if m.role not in _INSTRUCTION_ROLES and (m.content or "").strip()]
@@ -73,7 +76,7 @@ class RecallMemoryBlock(RetrieverSettings, BaseMemoryBlock[str]):
                 _VERSION_KEY: _VERSION,
                 _SESSION_KEY: extra.get(_SESSION_KEY),
                 _ROLE_KEY: message.role.value,
-                keys.thread: extra.get(_SESSION_KEY) or "",
+                keys.thread: extra.get(_SESSION_KEY) or _NO_SESSION,
                 keys.updated_at: said.isoformat() if isinstance(said, date) else said,
             },
         )
@@ -83,7 +86,7 @@ class RecallMemoryBlock(RetrieverSettings, BaseMemoryBlock[str]):
         session = block_kwargs.get(_SESSION_KEY)
         count, top_n = self.counts(None, reranks=self.llm is not None)
         own = {**(self.filter or {}), _SESSION_KEY: session}
-        recalled = await self._source.arecall(query, count, filter=own, now=self.now)
+        recalled = await self._own_source().arecall(query, count, filter=own, now=self.now)
 
         asked = query, top_n, self.budget, [(passage.id, passage.text) for _, passage in recalled]
         last_asked, text = self._answers.get(session, (None, ""))

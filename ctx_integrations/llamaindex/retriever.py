@@ -25,7 +25,7 @@ class ContextRetriever(BaseRetriever):
 
     `from_nodes` builds an index of its own. `ContextRetriever(base_retriever=…)` works on what that
     retriever returns, so raise its `similarity_top_k` above `k`. `llm=None` skips the rerank, and the global
-    `Settings.llm` is never used. The other arguments are kept in `settings`.
+    `Settings.llm` is never used. Each argument becomes an attribute.
     """
 
     def __init__(
@@ -47,6 +47,22 @@ class ContextRetriever(BaseRetriever):
         self.llm = llm
         self._source = source
         super().__init__(callback_manager or getattr(base_retriever, "callback_manager", None))
+
+    # LlamaIndex's retriever is a plain class, on which `retriever.k = 3` would otherwise do nothing.
+    def __getattr__(self, name: str) -> Any:
+        if name in RetrieverSettings.model_fields:
+            return getattr(self.settings, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in RetrieverSettings.model_fields:
+            super().__setattr__(name, value)
+            return
+        # A new object, so that a copy of this retriever keeps its own.
+        settings = self.settings.model_copy()
+        setattr(settings, name, value)
+        settings.check_origin(self.base_retriever, self._source, "from_nodes")
+        self.settings = settings
 
     @classmethod
     def from_nodes(cls, nodes: Iterable[BaseNode | NodeWithScore], **arguments: Any) -> Self:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..passage import Passage
+from .filters import Filter, holds
 from .formula import Floats, read_confidences, searched_text
 from .postings import Ints, Postings
 from .times import read_times
@@ -22,7 +23,6 @@ Mask = NDArray[np.bool_]
 
 _NO_METADATA: Mapping[str, Any] = {}
 _NO_PASSAGE = Passage("")
-_ABSENT = object()
 
 
 class Batch(NamedTuple):
@@ -191,7 +191,7 @@ class Corpus:
         before[later], after[earlier] = earlier, later
         return before, after
 
-    def view(self, filter: Mapping[str, Any] | None) -> View:
+    def view(self, filter: Filter) -> View:
         if not filter:
             return View(self.size, self.alive if self.dead else None, self.before, self.after)
         visible = self.alive.copy()
@@ -209,7 +209,7 @@ class Corpus:
         try:
             hash(value)
         except TypeError:
-            equal = [metadata.get(key, _ABSENT) == value for metadata in self.metadata]
+            equal = [holds(metadata, key, value) for metadata in self.metadata]
             return _written(np.zeros_like(self.alive), rows, equal)
         if key not in self._fields:
             codes = _Codes()

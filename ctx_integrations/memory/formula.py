@@ -20,6 +20,7 @@ Floats = NDArray[np.float64]
 Formula = Literal["gated", "additive"]
 
 HALF_LIFE = timedelta(days=14)
+CANDIDATE_POOL = 256
 PART_KEYS = ("ctx_relevance", "ctx_recency", "ctx_confidence")
 
 
@@ -32,6 +33,12 @@ class RecallWeights(BaseModel):
     recency: float = Field(default=0.3, ge=0)
     confidence: float = Field(default=0.1, ge=0)
 
+    def __init__(self, *in_order: float, **named: float) -> None:
+        names = list(type(self).model_fields)
+        if len(in_order) > len(names):
+            raise TypeError(f"RecallWeights takes {len(names)} weights, not {len(in_order)}")
+        super().__init__(**dict(zip(names, in_order, strict=False)), **named)
+
     @model_validator(mode="after")
     def _not_all_zero(self) -> Self:
         if not (self.relevance or self.recency or self.confidence):
@@ -40,6 +47,7 @@ class RecallWeights(BaseModel):
 
 
 WEIGHTS = RecallWeights()
+Weights = RecallWeights | Mapping[str, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +59,10 @@ class Scorer:
     formula: Formula
 
     @classmethod
-    def checked(
-        cls, weights: RecallWeights | Mapping[str, float], half_life: timedelta | None, formula: Formula
-    ) -> Self:
+    def checked(cls, weights: Weights, half_life: timedelta | None, formula: Formula) -> Self:
         if not isinstance(weights, RecallWeights | Mapping):
             raise TypeError(f"weights must be RecallWeights, not {type(weights).__name__}")
-        if not isinstance(half_life, timedelta | None):
-            raise TypeError(f"half_life must be a timedelta or None, not {type(half_life).__name__}")
-        if half_life is not None and half_life <= timedelta(0):
+        if _not_positive(half_life):
             raise ValueError(f"half_life must be positive, or None to turn recency off, not {half_life}")
         if formula not in get_args(Formula):
             raise ValueError(f"formula must be 'gated' or 'additive', not {formula!r}")
@@ -69,6 +73,12 @@ class Scorer:
         if self.formula == "additive":
             return self.weights.relevance * relevance + standing
         return relevance * (self.weights.relevance + standing)
+
+
+def _not_positive(half_life: timedelta | None) -> bool:
+    if not isinstance(half_life, timedelta | None):
+        raise TypeError(f"half_life must be a timedelta or None, not {type(half_life).__name__}")
+    return half_life is not None and half_life <= timedelta(0)
 
 
 def decay(seconds: Floats, now: float, half_life: timedelta | None) -> Floats:
@@ -82,7 +92,7 @@ def recency_decay(
     updated_at: Time | None, now: Time | None, half_life: timedelta | None = HALF_LIFE
 ) -> float:
     """1 for a memory of this instant, halved with each half-life. One that is not positive means 14 days."""
-    if half_life is not None and half_life <= timedelta(0):
+    if _not_positive(half_life):
         half_life = HALF_LIFE
     return float(decay(np.array(read_times([updated_at])), read_now(now), half_life)[0])
 
@@ -110,7 +120,7 @@ def score_memory(
     corpus: Iterable[Passage] = (),
     *,
     now: Time | None = None,
-    weights: RecallWeights = WEIGHTS,
+    weights: Weights = WEIGHTS,
     half_life: timedelta | None = HALF_LIFE,
 ) -> float:
     """The additive score: weighted coverage of the query, recency and confidence.
@@ -119,6 +129,8 @@ def score_memory(
     `corpus` gives the idf; without one, every term counts the same.
     """
     check_query(query)
+    if not isinstance(memory, Passage):
+        raise TypeError(f"memory must be a Passage, not {type(memory).__name__}")
     wanted = dict.fromkeys(search_terms(query), 0)
     size = 0
     for passage in corpus:
@@ -129,7 +141,7 @@ def score_memory(
     total = sum(idf(df, size) for df in wanted.values())
     coverage = sum(idf(df, size) for term, df in wanted.items() if term in held) / total if total else 0.0
     parts = coverage, recency_decay(memory.updated_at, now, half_life), *read_confidences([memory.confidence])
-    return float(Scorer(weights, half_life, "additive").score(*np.array(parts)))
+    return float(Scorer.checked(weights, None, "additive").score(*np.array(parts)))
 
 
 def searched_text(passage: Passage) -> str:

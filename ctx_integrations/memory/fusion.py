@@ -24,16 +24,16 @@ from .formula import (
     read_confidences,
     scored,
 )
+from .periods import periods_in
 from .postings import Ints
-from .relevance import relevant_rows
+from .relevance import relevant_rows, terms_held
 from .times import read_now, read_times
-from .turns import speaker_of
 
 # The rank at which the order alone makes a passage worth half of the first.
 _HALF_RANK = 20
 # An embedding says less of a turn of chat, which leans on its context, than of a document.
 _UPSTREAM_SHARE = 0.5
-_UPSTREAM_SHARE_OF_TURNS = 0.3
+_UPSTREAM_SHARE_OF_TURNS = 0.25
 # The lowest places, from 0, to which terms may push the first hits, which may be right by meaning.
 # One with no term at all was found by meaning alone, and keeps a place higher.
 _SAFE_PLACES = (2, 4)
@@ -49,10 +49,11 @@ def fuse(
     half_life: timedelta | None = HALF_LIFE,
     formula: Formula = "gated",
     now: Time | None = None,
+    ranked: bool = True,
 ) -> list[tuple[int, Passage]]:
     """Blends the given order, or the scores, with term relevance. For a wrapper around a retriever.
 
-    Recency and confidence count only where `weights` is given.
+    Recency and confidence count only where `weights` is given. Without `ranked`, the order only breaks ties.
     """
     check_query(query)
     if not passages:
@@ -60,14 +61,22 @@ def fuse(
     moment = read_now(now)
     # Times count, unasked, only as a match for a period that the query names.
     seconds = _seconds(passages, warn=weights is not None)
-    terms = _term_relevance(passages, seconds, query, moment)
-    turns = sum(bool(speaker_of(passage.text)) for passage in passages)
-    share = _UPSTREAM_SHARE_OF_TURNS if 2 * turns > len(passages) else _UPSTREAM_SHARE
-    relevance = share * _upstream(passages) + (1 - share) * terms
-    for rank, safe_place in enumerate(_SAFE_PLACES[: len(passages)]):
-        place = safe_place - int(terms[rank] == 0)
-        if place + 1 < len(passages):
-            relevance[rank] = max(relevance[rank], np.sort(relevance)[-place - 1] + _MARGIN)
+    corpus, view = _as_corpus(passages, seconds)
+    rows, found = relevant_rows(corpus, view, query, moment, len(passages))
+    terms = np.zeros(len(passages))
+    terms[rows - 1] = found
+
+    of_turns = 2 * np.count_nonzero(corpus.speaker) > len(passages)
+    share = _UPSTREAM_SHARE_OF_TURNS if of_turns else _UPSTREAM_SHARE
+    relevance = share * _upstream(passages, ranked) + (1 - share) * terms
+    if ranked:
+        places = [place - int(score == 0) for place, score in zip(_SAFE_PLACES, terms, strict=False)]
+        if not of_turns and not periods_in(query, moment):
+            # Other words, or the same ones more often, are too weak a reason to overrule a first hit.
+            first, rival = terms_held(corpus, view, query, (1, int(relevance.argmax()) + 1))
+            if first and not rival > first:
+                places[0] = 0
+        _lift(relevance, places)
     relevance /= relevance.max()
     if weights is None:
         return _ordered(passages, relevance, (relevance, *np.ones((2, len(passages)))))
@@ -86,7 +95,7 @@ def reweigh(
     """Applies recency and confidence alone. Without `ranked`, all passages are equally relevant."""
     if not passages:
         return []
-    relevance = _upstream(passages) if ranked else np.ones(len(passages))
+    relevance = _upstream(passages, ranked)
     scorer = Scorer.checked(weights, half_life, formula)
     return _weighed(passages, relevance, _seconds(passages, warn=True), scorer, read_now(now))
 
@@ -95,17 +104,13 @@ def _seconds(passages: Sequence[Passage], *, warn: bool) -> Floats:
     return np.array(read_times([passage.updated_at for passage in passages], warn=warn))
 
 
-def _term_relevance(passages: Sequence[Passage], seconds: Floats, query: str, now: float) -> Floats:
-    """With the list as its own corpus."""
+def _as_corpus(passages: Sequence[Passage], seconds: Floats) -> tuple[Corpus, View]:
+    """The list as its own corpus, whose rows count from 1."""
     corpus = Corpus()
     # Without ids, since two hits that share one must not replace each other.
     unnamed = [Passage(passage.text, title=passage.title, thread=passage.thread) for passage in passages]
     corpus.add(corpus.prepare(unnamed, seconds=seconds))
-    view = View(len(passages), None, *_neighbours(passages, len(corpus.before)), whole_threads=False)
-    rows, found = relevant_rows(corpus, view, query, now, len(passages))
-    relevance = np.zeros(len(passages))
-    relevance[rows - 1] = found
-    return relevance
+    return corpus, View(len(passages), None, *_neighbours(passages, len(corpus.before)), whole_threads=False)
 
 
 def _neighbours(passages: Sequence[Passage], size: int) -> tuple[Ints, Ints]:
@@ -123,8 +128,18 @@ def _neighbours(passages: Sequence[Passage], size: int) -> tuple[Ints, Ints]:
     return before, after
 
 
-def _upstream(passages: Sequence[Passage]) -> Floats:
+def _lift(relevance: Floats, places: Sequence[int]) -> None:
+    """Raises each of the first hits to its place, where it has fallen below that."""
+    for rank, place in enumerate(places):
+        others = np.sort(np.delete(relevance, rank))[::-1]
+        if place < len(others):
+            relevance[rank] = max(relevance[rank], others[place] + _MARGIN)
+
+
+def _upstream(passages: Sequence[Passage], ranked: bool) -> Floats:
     """The order says which is better on any scale, and scores that agree with it say by how much."""
+    if not ranked:
+        return np.ones(len(passages))
     by_rank = _HALF_RANK / (_HALF_RANK + np.arange(len(passages), dtype=np.float64))
     scores = np.array([passage.score for passage in passages], np.float64)
     if not np.isfinite(scores).all() or (scores[1:] > scores[:-1]).any() or scores[0] == scores[-1]:

@@ -1,7 +1,7 @@
 """The recall index. After any series of writes it answers exactly as one built from what is left."""
 
 import threading
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from datetime import timedelta
 from numbers import Integral
@@ -12,12 +12,12 @@ import numpy as np
 from ..limits import check_query, check_text
 from ..passage import Passage, Time
 from .corpus import Corpus
-from .formula import HALF_LIFE, WEIGHTS, Formula, RecallWeights, Scorer, decay, scored
+from .filters import Filter, check_filter, warn_of_operators
+from .formula import CANDIDATE_POOL, HALF_LIFE, WEIGHTS, Formula, Scorer, Weights, decay, scored
 from .recalled import Recalled
 from .relevance import covering_rows, relevant_rows
 from .times import read_now
 
-CANDIDATE_POOL = 256
 # Dead rows are dropped once they outnumber the live ones by this many, so a write's mean cost is flat.
 _SPARE_DEAD_ROWS = 64
 
@@ -32,7 +32,7 @@ class Index:
         self,
         passages: Iterable[Passage] = (),
         *,
-        weights: RecallWeights = WEIGHTS,
+        weights: Weights = WEIGHTS,
         half_life: timedelta | None = HALF_LIFE,
         formula: Formula = "gated",
         candidate_pool: int = CANDIDATE_POOL,
@@ -74,7 +74,7 @@ class Index:
             self._compact()
 
     def recall(
-        self, query: str, k: int = 5, *, now: Time | None = None, filter: Mapping[str, Any] | None = None
+        self, query: str, k: int = 5, *, now: Time | None = None, filter: Filter = None
     ) -> list[Passage]:
         """At most `k` passages, best first, and none without evidence of relevance.
 
@@ -83,8 +83,8 @@ class Index:
         """
         check_query(query)
         k = _count("k", k, least=0)
-        if not isinstance(filter, Mapping | None):
-            raise TypeError(f"filter must be a mapping of metadata values, not {type(filter).__name__}")
+        check_filter(filter)
+        warn_of_operators(filter)
         moment = read_now(now)
         pool = max(k, self._pool)
         with self._reading:

@@ -4,6 +4,7 @@ One pass over the query's postings finds the strongest rows. Only those, and the
 closer look: context for the turns of a thread, feedback for documents that stand alone.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,13 @@ def covering_rows(corpus: Corpus, view: View, query: str, pool: int) -> tuple[In
     held = np.bincount(matches.rows, weights.repeat(matches.sizes), 1)
     rows = _strongest(corpus, held, pool)
     return (rows, np.minimum(held[rows] / weights.sum(), 1.0)) if len(rows) else _NOTHING
+
+
+def terms_held(corpus: Corpus, view: View, query: str, rows: Iterable[int]) -> list[set[str]]:
+    """The query's terms that each of the rows holds."""
+    terms, matches = _matches(corpus, view, query)
+    places = np.arange(len(terms)).repeat(matches.sizes)
+    return [{terms[place] for place in places[matches.rows == row].tolist()} for row in rows]
 
 
 def _matches(corpus: Corpus, view: View, query: str | list[str]) -> tuple[list[str], Matches]:

@@ -1,7 +1,8 @@
 """Terms as numbers, and a text as the packed numbers of its terms."""
 
+import re
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,9 @@ from ..lexical.terms import chunk_terms
 _TERM = struct.Struct("=i")
 TERM_BYTES = _TERM.size
 _MAX_MEMO_CHUNKS = 1 << 19
+# A loop in C lets no other thread run, an event loop's included, so a long text is read in slices.
+_SLICE_CHARS = 1 << 16
+_SPACE = re.compile(r"\s")
 _PUNCTUATION = ",.;:!?\"'()[]*"
 
 
@@ -21,7 +25,19 @@ class Vocabulary:
     def pack(self, texts: Iterable[str]) -> list[bytes]:
         """Numbers new terms as it meets them. A word seen before costs one look-up, made in C."""
         packed = _PackedChunks(self.numbers).__getitem__
-        return [b"".join(map(packed, text.split())) for text in texts]
+
+        def pack(text: str) -> bytes:
+            return b"".join(map(packed, text.split()))
+
+        return [pack(t) if len(t) <= _SLICE_CHARS else b"".join(map(pack, _slices(t))) for t in texts]
+
+
+def _slices(text: str) -> Iterator[str]:
+    start = 0
+    while space := _SPACE.search(text, start + _SLICE_CHARS):
+        yield text[start : space.start()]
+        start = space.start()
+    yield text[start:]
 
 
 class _PackedChunks(dict[str, bytes]):

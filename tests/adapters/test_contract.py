@@ -260,6 +260,22 @@ class TestRecallSettings:
         for run in (host.compress, host.recall, host.wrap):
             assert ids(run(items, "kiln", weights={}, budget=50)) == "a"
 
+    @pytest.mark.parametrize("blank", ["", float("nan")])
+    def test_an_empty_cell_is_no_thread_and_no_title(self, host, blank):
+        items = [host.item(text, text, thread=blank, title=blank) for text in ("kiln", "glaze")]
+        assert ids(host.recall(items, "kiln nan")) == "kiln"
+
+    @pytest.mark.parametrize("formula", ["gated", "additive"])
+    def test_scores_stay_within_one_whatever_the_weights_add_up_to(self, host, formula):
+        seen = host.recall(
+            host.items("kiln door", "kiln"), "kiln door", weights={"recency": 3}, formula=formula
+        )
+        assert 1 >= seen[0].score > seen[1].score > 0
+
+    def test_a_wrapper_told_that_its_list_has_no_order_goes_by_terms(self, host):
+        items = host.items("glaze", "clay", *KILNS)
+        assert ids(host.wrap(items, "kiln", k=3, ranked=False)) == "cde"
+
     def test_a_wrapper_lifts_a_word_match_and_keeps_a_hit_by_meaning(self, host):
         items = host.items("Pottery ovens run hot", "Glaze recipes", "Error E4471 on the kiln", "Clay prices")
         seen = host.wrap(items, "E4471", k=2)
@@ -352,6 +368,16 @@ class TestArguments:
         with pytest.raises(ValueError, match="budget"):
             compressor.budget = -1
         assert compressor.budget == 10
+
+    def test_a_retrievers_are_attributes_that_take_effect(self, framework):
+        retriever = framework.indexed(framework.items(*KILNS), k=2)
+        twin = copy.copy(retriever)
+        retriever.k = 1
+        assert (twin.k, len(framework.call(retriever, "kiln"))) == (2, 1)
+        with pytest.raises(ValueError, match="half_life"):
+            retriever.half_life = None
+        with pytest.raises(ValueError, match="set it on base_retriever"):
+            framework.retriever(base_retriever=framework.fixed([])).filter = {"user": "ann"}
 
     def test_a_retriever_needs_a_base_or_an_index(self, framework):
         for arguments in ({}, {"base_retriever": "index"}):

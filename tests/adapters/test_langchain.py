@@ -94,13 +94,31 @@ async def test_a_wrapper_passes_the_config_on(invoke):
     assert users(retriever.batch(["kiln"], config)[0]) == ["bo"] * 4
 
 
-async def test_a_filter_that_would_be_lost_raises(invoke):
-    class Deaf(BaseRetriever):
-        def _get_relevant_documents(self, query, *, run_manager):
-            return DOCUMENTS
+class Deaf(BaseRetriever):
+    def _get_relevant_documents(self, query, *, run_manager):
+        return DOCUMENTS
 
-    with pytest.raises(TypeError, match="filter would be lost: Deaf"):
-        await invoke(ContextRetriever(base_retriever=Deaf()), "kiln", filter={"user": "bo"})
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        Deaf(),
+        Deaf().with_config(tags=["x"]).with_retry(),
+        vector_retriever().with_fallbacks([Deaf()]),
+        Deaf() | RunnableLambda(lambda found: found),
+        Deaf().configurable_fields(tags=ConfigurableField("tags")),
+        ContextualCompressionRetriever(base_retriever=Deaf(), base_compressor=ContextCompressor()),
+    ],
+)
+async def test_an_argument_that_would_be_lost_raises(invoke, base):
+    retriever = ContextRetriever(base_retriever=base)
+    assert await invoke(retriever, "kiln", k=2, filter=None)
+    for name in ("filter", "pre_filter"):
+        with pytest.raises(TypeError, match=f"{name} would be lost: Deaf"):
+            await invoke(retriever, "kiln", **{name: {"user": "bo"}})
+
+
+async def test_a_misspelt_filter_raises(invoke):
     with pytest.raises(TypeError, match="not filters"):
         await invoke(ContextRetriever.from_documents(DOCUMENTS), "kiln", filters={"user": "bo"})
 

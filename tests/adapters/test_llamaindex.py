@@ -214,3 +214,9 @@ def test_pickling_does_not_damage_the_original():
     with pytest.raises((pickle.PicklingError, AttributeError)):
         pickle.dumps(postprocessor)
     assert postprocessor.count_tokens("kiln") == 1
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("now", [1_700_000_000, 1.5e9, "2024-03-01"])
+def test_now_is_saved_as_it_was_given(now):
+    assert ContextPostprocessor.from_json(ContextPostprocessor(now=now).to_json()).now == now

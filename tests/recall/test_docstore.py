@@ -205,3 +205,10 @@ async def test_turns_keep_their_order_in_a_docstore_that_does_not():
 def test_bad_arguments_are_refused_by_name(arguments):
     with pytest.raises(ValueError, match=next(iter(arguments))):
         RecallMemoryBlock(**arguments)
+
+
+async def test_a_copy_with_another_docstore_reads_that_one():
+    block = RecallMemoryBlock()
+    await block.aput([user("kiln")])
+    assert await block.aget([user("kiln")])
+    assert await block.model_copy(update={"docstore": SimpleDocumentStore()}).aget([user("kiln")]) == ""

@@ -92,3 +92,17 @@ def test_a_gated_result_shows_the_parts_of_its_score():
     assert found.metadata == {"page": 4, "ctx_relevance": 1, "ctx_recency": 0.5, "ctx_confidence": 0.5}
     assert found.score == pytest.approx(0.6 + 0.3 * 0.5 + 0.1 * 0.5)
     assert memory.metadata == {"page": 4}
+
+
+def test_weights_can_be_given_in_order_or_as_a_mapping():
+    assert RecallWeights(0.5, 0.4) == RecallWeights(relevance=0.5, recency=0.4, confidence=0.1)
+    assert score_memory("kiln", Passage("kiln"), weights={"recency": 0}) == pytest.approx(0.7)
+    with pytest.raises(TypeError, match="3 weights"):
+        RecallWeights(1, 1, 1, 1)
+
+
+def test_the_pure_functions_name_an_argument_of_the_wrong_type():
+    with pytest.raises(TypeError, match="half_life"):
+        recency_decay(NOW, NOW, 14)
+    with pytest.raises(TypeError, match="memory"):
+        score_memory("kiln", "kiln")

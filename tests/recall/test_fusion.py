@@ -82,3 +82,20 @@ def test_ids_that_count_up_tell_which_turns_were_neighbours():
 
     assert relevance(turns("turn-9", "turn-2", "turn-10")) > relevance(turns("turn-9", "turn-2", "turn-11"))
     assert relevance(turns("a9", "b2", "c10")) == relevance(turns(None, None, None))
+
+
+def test_a_first_document_yields_only_to_one_with_all_its_terms_and_more():
+    others = [Passage(f"hinge {n}") for n in range(5)]
+    first = Passage("The kiln reaches 1240 degrees after a long, slow climb through the night")
+    assert order(fuse([first, Passage("hot glaze"), *others], "kiln hot glaze"))[0] == 0
+    assert order(fuse([first, Passage("kiln kiln"), *others], "kiln"))[0] == 0
+    assert order(fuse([first, *others, Passage("kiln E4471")], "kiln E4471"))[0] == 6
+
+
+def test_a_named_period_still_overrules_a_first_document():
+    assert order(fuse(OFFICES, "my office in November 2024", now=NOW)) == [1, 0]
+
+
+def test_an_unranked_list_goes_by_terms_alone():
+    passages = [*[Passage("glaze")] * 9, *[Passage("kiln")] * 5]
+    assert order(fuse(passages, "kiln", ranked=False)) == [*range(9, 14), *range(9)]

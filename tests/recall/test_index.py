@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,7 +15,7 @@ from ctx_integrations import Index, Passage
 from ctx_integrations.lexical.terms import search_terms
 from ctx_integrations.limits import MAX_QUERY_CHARS, LimitError
 from ctx_integrations.memory import index as index_module
-from ctx_integrations.memory import postings, relevance
+from ctx_integrations.memory import postings, relevance, vocabulary
 from ctx_integrations.memory.vocabulary import Vocabulary, unpack
 
 NOW = "2024-03-15"
@@ -215,3 +216,23 @@ def test_the_index_reads_the_same_terms_as_a_query(text):
     [packed] = vocabulary.pack([text])
     terms = list(vocabulary.numbers)
     assert [terms[number] for number in unpack(packed)] == search_terms(text)
+
+
+@given(st.text("kiln, \n\u3000", max_size=60))
+def test_a_text_read_in_slices_has_the_same_terms(text):
+    whole = Vocabulary().pack([text])
+    with patch.object(vocabulary, "_SLICE_CHARS", 3):
+        assert Vocabulary().pack([text]) == whole
+
+
+def test_an_array_in_metadata_does_not_fail_a_filter():
+    index = Index(
+        [Passage("kiln", id=id, metadata={"at": at}) for id, at in (("a", np.ones(2)), ("b", [1, 2]))]
+    )
+    assert [passage.id for passage in index.recall("kiln", filter={"at": [1, 2]})] == ["b"]
+
+
+@pytest.mark.parametrize("filter", [{"user": {"$in": ["ann"]}}, {"$and": [{"user": "ann"}]}])
+def test_an_operator_in_a_filter_matches_nothing_and_says_so(filter, caplog):
+    assert Index([Passage("kiln", metadata={"user": "ann"})]).recall("kiln", filter=filter) == []
+    assert "reads no operator: '$" in caplog.text

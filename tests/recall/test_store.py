@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+import numpy as np
 import pytest
 from langgraph.store.base import SearchOp
 from langgraph.store.memory import InMemoryStore
@@ -120,7 +121,7 @@ async def test_later_writes_and_deletes_are_seen_sync_and_async(store):
     assert (found.id, found.metadata["source"]) == ("memories/ann/a", "chat")
     store.put(ANN, "a", {"text": "The kiln is red"})
     assert texts(await retriever.ainvoke("kiln")) == ["The kiln is red"]
-    store.delete(found.metadata["ctx_namespace"], found.metadata["ctx_key"])
+    store.delete(tuple(found.metadata["ctx_namespace"].split(".")), found.metadata["ctx_key"])
     assert await retriever.ainvoke("kiln") == []
 
 
@@ -230,12 +231,49 @@ def test_items_that_were_never_embedded_are_not_taken_for_no_memories(vector_sto
     assert texts(ContextRetriever.from_store(vector_store, ANN).invoke("kiln")) == ["kiln"]
 
 
+def test_an_item_that_was_never_embedded_needs_a_term_and_leaves_the_scores_in_force():
+    store = InMemoryStore(index=VECTORS)
+    store.put(ANN, "a", {"text": "my car", "updated_at": "2020-01-01"})
+    store.put(ANN, "b", {"text": "the kiln"})
+    store.put(ANN, "c", {"text": "dentist"}, index=False)
+    retriever = ContextRetriever.from_store(store, ANN)
+    assert texts(retriever.invoke("vehicle")) == ["my car", "the kiln"]
+    assert "dentist" in texts(retriever.invoke("dentist"))
+
+
 def test_a_vector_index_is_searched_once_instead_of_read():
     store = Watched(index=VECTORS)
     store.put(ANN, "a", {"text": "kiln"})
     store.operations.clear()
     ContextRetriever.from_store(store, ANN, candidate_pool=20).invoke("oven")
     assert [(op.query, op.limit, op.refresh_ttl) for op in store.operations] == [("oven", 20, False)]
+
+
+def test_a_call_that_matches_nothing_does_not_read_a_vector_stores_other_items():
+    store = Watched(index=VECTORS)
+    store.put(ANN, "a", {"text": "kiln", "user": "ann"})
+    retriever = ContextRetriever.from_store(store, ANN)
+    store.operations.clear()
+    assert retriever.invoke("kiln", filter={"user": "new"}) == retriever.invoke(" ") == []
+    assert all(op.filter == {"user": "new"} or op.limit == 1 for op in store.operations)
+
+
+@pytest.mark.parametrize("embedded", [None, False])
+@pytest.mark.parametrize(
+    "value", ["o'hara", 7, 2**60 + 1, 0.5, True, None, ["a", "b"], {"org": 1}, {"$ne": 0}]
+)
+def test_a_filter_means_equality_in_every_store(vector_store, value, embedded):
+    for key, extra in {"own": {"user": value}, "other": {"user": "bo"}, "none": {}}.items():
+        vector_store.put(ANN, key, {"text": "kiln", **extra}, index=embedded)
+    found = ContextRetriever.from_store(vector_store, ANN).invoke("kiln", filter={"user": value})
+    assert [document.metadata["ctx_key"] for document in found] == ["own"]
+
+
+def test_an_array_in_a_value_does_not_fail_the_second_call():
+    store = InMemoryStore()
+    store.put(ANN, "a", {"text": "kiln", "vector": np.ones(2)})
+    retriever = ContextRetriever.from_store(store, ANN)
+    assert texts(retriever.invoke("kiln")) == texts(retriever.invoke("kiln")) == ["kiln"]
 
 
 @pytest.mark.parametrize("options", [{}, {"index": VECTORS}])
