@@ -3,38 +3,41 @@
     python benchmarks/recall_hybrid.py --data DIR
 
 The model is downloaded once, and its vectors are kept under the temporary folder. It exits with an error
-if the fusion is worse than a half.
+if the fusion is worse than a half on locomo or cranfield.
 """
 
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import cache, partial
+from math import inf
 from pathlib import Path
 from statistics import fmean
+from types import ModuleType
+from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 from langchain_core.vectorstores import InMemoryVectorStore
 from recall_embeddings import MiniLM
-from recall_quality import (
-    MEASURES,
-    Build,
-    Documents,
-    K,
-    Search,
-    bm25s_with_stems,
-    data_and_rules,
-    ours,
-    scores_of,
-)
+from recall_quality import MEASURES, Build, Documents, K, Search, bm25s_with_stems, ours, scores_of
+from rules import load_rules, parser_with_data
 
 from ctx_integrations.langchain import ContextRetriever
 
 SETS = ("locomo", "cranfield")
+RANKED_SET = "nq_vector"
 CANDIDATES = 100
 CACHE = Path(tempfile.gettempdir()) / "ctx-integrations-minilm"
-FUSED = ("fused, by order", "fused, by scores")
-HALVES = ("vectors alone", "terms alone, on its candidates", "terms alone, bm25s")
+VECTORS, BM25S = "vectors alone", "terms alone, bm25s"
+TERMS, OPAQUE_TERMS = "terms alone, on its candidates", "terms alone, opaque ids"
+BY_ORDER, BY_SCORES, OPAQUE = "fused, by order", "fused, by scores", "fused, opaque ids"
+# Each fusion, and the halves that know as much as it does.
+HALVES = {
+    BY_ORDER: (VECTORS, BM25S, TERMS),
+    BY_SCORES: (VECTORS, BM25S, TERMS),
+    OPAQUE: (VECTORS, BM25S, OPAQUE_TERMS),
+}
 
 
 class VectorSearch:
@@ -61,9 +64,13 @@ class VectorSearch:
             for document, score in self._scored(query)
         ]
 
+    def with_opaque_ids(self, query: str) -> list[Document]:
+        """Ids that do not count up hide which turns were neighbours."""
+        return [document.model_copy(update={"id": f"{document.id}x"}) for document in self.by_order(query)]
+
 
 def positions(documents: list[Document]) -> list[int]:
-    return [int(document.id) for document in documents]
+    return [int(document.id.removesuffix("x")) for document in documents]
 
 
 def systems(model: MiniLM) -> dict[str, Build]:
@@ -77,51 +84,57 @@ def systems(model: MiniLM) -> dict[str, Build]:
     def vectors_alone(documents: Documents) -> Search:
         return lambda query, now: positions(vectors(documents).by_order(query))
 
-    def terms_alone(documents: Documents) -> Search:
-        def search(query: str, now: str | None) -> list[int]:
-            candidates = sorted(vectors(documents).by_order(query), key=lambda document: int(document.id))
-            retriever = ContextRetriever.from_documents(candidates, k=K, now=now, half_life=None)
-            return positions(retriever.invoke(query))
+    def wrapper(search: Callable[[VectorSearch, str], list[Document]], *, ranked: bool = True) -> Build:
+        def build(documents: Documents) -> Search:
+            base = RunnableLambda(partial(search, vectors(documents)))
+            return lambda query, now: positions(
+                ContextRetriever(base_retriever=base, k=K, now=now, ranked=ranked).invoke(query)
+            )
 
-        return search
-
-    def fused(documents: Documents, *, scores: bool) -> Search:
-        base = RunnableLambda(vectors(documents).by_scores if scores else vectors(documents).by_order)
-        return lambda query, now: positions(ContextRetriever(base_retriever=base, k=K, now=now).invoke(query))
-
-    def fused_with_opaque_ids(documents: Documents) -> Search:
-        """Ids that do not count up hide which turns were neighbours."""
-        base = RunnableLambda(vectors(documents).by_order) | RunnableLambda(
-            lambda found: [document.model_copy(update={"id": f"{document.id}x"}) for document in found]
-        )
-        return lambda query, now: [
-            int(document.id[:-1])
-            for document in ContextRetriever(base_retriever=base, k=K, now=now).invoke(query)
-        ]
+        return build
 
     return {
-        **dict(zip(HALVES, (vectors_alone, terms_alone, bm25s_with_stems), strict=True)),
-        **dict(zip(FUSED, (partial(fused, scores=False), partial(fused, scores=True)), strict=True)),
-        "for reference, fused with opaque ids": fused_with_opaque_ids,
-        "for reference, Index on the whole pool": ours,
+        VECTORS: vectors_alone,
+        BM25S: bm25s_with_stems,
+        TERMS: wrapper(VectorSearch.by_order, ranked=False),
+        BY_ORDER: wrapper(VectorSearch.by_order),
+        BY_SCORES: wrapper(VectorSearch.by_scores),
+        OPAQUE_TERMS: wrapper(VectorSearch.with_opaque_ids, ranked=False),
+        OPAQUE: wrapper(VectorSearch.with_opaque_ids),
+        "Index on the whole pool": ours,
     }
 
 
+def answer_among_first(data: dict[str, Any], score: ModuleType, count: int, *, fused: bool) -> float:
+    """On a set that comes ranked by vectors, with their scores."""
+
+    def first(query: str, documents: Documents, _: int) -> str:
+        found = [Document(d["text"], metadata={"score": d["score"]}) for d in documents]
+        wrapper = ContextRetriever(base_retriever=RunnableLambda(lambda _: found), k=count)
+        return "\n\n".join(d.page_content for d in (wrapper.invoke(query) if fused else found[:count]))
+
+    return score.evidence_kept({**data, "cases": [case | {"budget": inf} for case in data["cases"]]}, first)
+
+
 def main() -> None:
-    folder, score = data_and_rules(__doc__)
-    model, losses = MiniLM(CACHE), []
-    print(f"{'set':<10} {'system':<40}", *MEASURES)
+    folder = parser_with_data(__doc__).parse_args().data
+    score, model, losses = load_rules(folder), MiniLM(CACHE), []
+    print(f"{'set':<10} {'system':<32}", *MEASURES)
     for name in SETS:
         data, means = score.load(name, folder), {}
         for system, build in systems(model).items():
             means[system] = [fmean(values) for values in scores_of(build, data, score).values()]
-            print(f"{name:<10} {system:<40}", *(f"{mean:>8.3f}" for mean in means[system]), flush=True)
+            print(f"{name:<10} {system:<32}", *(f"{mean:>8.3f}" for mean in means[system]), flush=True)
         losses += [
             f"{name}: {fused} is below {half}"
-            for fused in FUSED
-            for half in HALVES
-            if any(ours < theirs for ours, theirs in zip(means[fused], means[half], strict=True))
+            for fused, halves in HALVES.items()
+            for half in halves
+            if any(mean < theirs for mean, theirs in zip(means[fused], means[half], strict=True))
         ]
+    data = score.load(RANKED_SET, folder)
+    for count in (1, 3):
+        alone, fused = (answer_among_first(data, score, count, fused=fused) for fused in (False, True))
+        print(f"{RANKED_SET}, answer in the first {count}: vectors alone {alone:.3f}, fused {fused:.3f}")
     if losses:
         sys.exit("\n".join(losses))
 

@@ -1,12 +1,7 @@
-"""Recall@10 and nDCG@10 of `Index` on its default settings, beside its additive formula and two BM25 peers.
-
-python benchmarks/recall_quality.py --data DIR
-"""
+"""The recall systems that quality.py compares: `Index`, its additive formula and two BM25 peers."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
-from statistics import fmean
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +9,6 @@ import bm25s
 import numpy as np
 import Stemmer
 from rank_bm25 import BM25Okapi
-from rules import load_rules, parser_with_data
 
 from ctx_integrations import Index, Passage
 
@@ -70,27 +64,3 @@ def scores_of(build: Build, data: dict[str, Any], score: ModuleType) -> dict[str
             pool, search = case["pool"], build(data["pools"][case["pool"]])
         pairs.append(score.ranking_quality({**data, "cases": [case]}, lambda _, search=search: search))
     return {measure: [pair[place] for pair in pairs] for place, measure in enumerate(MEASURES)}
-
-
-def case_scores(
-    name: str, data: dict[str, Any], score_module: ModuleType
-) -> dict[str, dict[str, list[float]]]:
-    """System → measure → the score of each case. No system is told the set's name."""
-    return {system: scores_of(build, data, score_module) for system, build in SYSTEMS.items()}
-
-
-def data_and_rules(description: str | None) -> tuple[Path, ModuleType]:
-    folder = parser_with_data(description).parse_args().data
-    return folder, load_rules(folder)
-
-
-def main() -> None:
-    folder, score = data_and_rules(__doc__)
-    print(f"{'set':<12} {'system':<10}", *MEASURES)
-    for name in SETS:
-        for system, measures in case_scores(name, score.load(name, folder), score).items():
-            print(f"{name:<12} {system:<10}", *(f"{fmean(values):>8.3f}" for values in measures.values()))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,13 +1,10 @@
-"""The index beside bm25s on 50,000 chat turns, its growth with size, and its memory at a million passages.
-
-python benchmarks/recall_speed.py --data DIR
-"""
+"""For speed.py: the index beside bm25s on 50,000 turns, its growth, and its memory at a million passages."""
 
 import gc
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -141,31 +138,3 @@ def _index_a_million(text: str) -> tuple[float, float]:
         raise RuntimeError("the last passage was not indexed")
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, spent
-
-
-def print_rows(rows: Sequence[Row]) -> None:
-    for row in rows:
-        print(
-            f"{row.work:<34} {row.ours * 1000:9.2f} ms; {row.peer} {row.theirs * 1000:.2f} ms: "
-            f"{row.speedup:.2f} times as fast (floor {row.floor:.3g}, aim {row.aim:.4g})"
-        )
-
-
-def main() -> None:
-    from recall_quality import data_and_rules
-
-    folder, score = data_and_rules(__doc__)
-    data = score.load("longmemeval", folder)
-    rows, factors = speed_rows(data), growth(data)
-    print_rows(rows)
-    for work, factor in factors.items():
-        print(f"{work}: ten times the turns take {factor:.1f} times as long (at most {MAX_GROWTH})")
-    gigabytes, spent = million_passages(data)
-    print(f"a million passages: {gigabytes:.2f} GB at the peak (at most {MAX_GIGABYTES}), {spent:.0f} s")
-    slow = any(row.speedup < row.floor for row in rows)
-    if slow or max(factors.values()) > MAX_GROWTH or gigabytes > MAX_GIGABYTES:
-        sys.exit("A figure is past its limit.")
-
-
-if __name__ == "__main__":
-    main()
