@@ -22,6 +22,8 @@ _NUMBER = r"\d{1,9}+(?!\d)"
 # One index as models write it: 2, "2", [2], #2, Passage 2, doc_2.
 _INDEX = rf"""["']?+(?:{_NOUN}[ _:]{{0,2}}+)?+(?:\[{_NUMBER}\]|#?+{_NUMBER})["']?+"""
 _JOINER = r"(?:-?+>|[,;=])"
+_THEN = r"(?:(?:followed by|and(?! \[\d++\] is\b)|then|finally|last(?:ly)?+) ++){0,3}+"
+_PRAISE = r" is (?:the )?+(?:best|most relevant|answer)"
 _ONE_INDEX = re.compile(_INDEX)
 _DIGITS = re.compile(r"\d++")
 _SEPARATOR = re.compile(rf"{_JOINER}|\n|(?<=\d) (?=\d)")
@@ -34,12 +36,18 @@ _ECHO = re.compile(
     r"[^\w\n]*+\w[^\n]*+(?:\n\[\d*+\]?+\Z)?+",
     re.MULTILINE,
 )
-_CHAIN = re.compile(rf"""\[\d++\](?:["']?+\s*+{_JOINER}?+\s*+["']?+\[\d++\])++""")
-_SCORED_PAIR = re.compile(r"[\[(](\d++), *+(\d++\.\d++)[\])]")
+_CHAIN = re.compile(
+    rf"\[\d++\](?:{_PRAISE}(?=,?+ (?:then|followed)))?+"
+    rf"""(?:["']?+\s*+{_JOINER}?+\s*+{_THEN}["']?+\[\d++\])++"""
+)
+_NAMED_WINNER = re.compile(rf"\b{_NOUN} #?+({_NUMBER})(?={_PRAISE})")
+# [2, 0.9] or "2": 0.9. With whole numbers, nothing tells an index from a score or a rank.
+_SCORED_PAIR = re.compile(r"""[\[(](\d++), *+(\d++\.\d++)[\])]|["'](\d++)["']: *+(\d++\.\d++)""")
 
 _ARRAY = re.compile(r"\[(?P<body>[^\[\]{}]*+)(?P<close>\]|\Z)")
 _BARE = re.compile(
-    rf"(?:^|(?<=:)|(?<=\bis)|(?<=[a-z]>)) *+[({{]?+{_INDEX}(?: *+{_JOINER}?+ *+(?:and )?+{_INDEX})*+",
+    rf"(?:^|(?<=:)|(?<=\bis)|(?<=[a-z]>)|(?<=boxed)) *+[({{]?+"
+    rf"{_INDEX}(?: *+{_JOINER}?+ *+{_THEN}{_INDEX})*+",
     re.MULTILINE,
 )
 _BULLET = r"(?:(?:rank )?+\d++[.):]|[-•+]) ++"
@@ -57,14 +65,20 @@ _CLAUSE_END = re.compile(r"(?<!e\.g)[.!?] |[\n\]]")
 _REJECTED = re.compile(
     r"""(?:^|[,"'] ?+)(?:the )?+(?:irrelevant|unrelated|(?:not|least)[ _]relevant|excluded|worst)"""
     r"""(?:[ _]\w++){0,2}+["']?+:?+$"""
+    rf"|\b(?:none of|neither|(?:cannot|can't|unable to) rank)(?: the)?+(?: {_NOUN}s?+)?+$"
+    r"|\b(?:second|third|next)[ -](?:best|most relevant)(?: \w++){0,3}+:?+$"
 )
-_EXAMPLE = re.compile(r"(?:(?:example|e\.g\.)[,:]?+|\blike|such as|format)$")
+_EXAMPLE = re.compile(
+    r"(?:(?:example|e\.g\.)[,:]?+|\blike|such as|format|\brange(?: over)?+"
+    r"|\b(?:original|input|initial) order(?: is| was)?+:?+)$"
+)
 _FINAL = re.compile(r"\b(?:final|corrected|revised)")
 _ANSWER = re.compile(r"\b(?:rank|order|answer|json|indices|result|output|best|relevan)")
+_NAMES_WINNER = re.compile(rf"\b(?:best|most relevant)(?: \w++)?? is(?: {_NOUN})?+$")
 _WINNER = re.compile(r"\b(?:best|most relevant|answer|ranking)\b")
 # What the words after it say.
 _ENDS_THERE = re.compile(r"""[ "'\]})]{0,20}+(?:,?+ ?+(?:\n|</|\Z)|[.!](?!\d)|, ?+["'])""")
-_PRAISED = re.compile(r" is (?:the )?+(?:best|most relevant|answer)")
+_PRAISED = re.compile(_PRAISE)
 _DISCUSSED = re.compile(r" (?:are|were|do|have|seem)\b")
 
 
@@ -88,14 +102,19 @@ class _Found(NamedTuple):
 def parse_reply(reply: str | None, count: int) -> list[int]:
     """The distinct indices below `count` that the reply ranks, best first. Empty if it ranks none."""
     text = _normalized(reply or "")
-    best: tuple[_Standing, int, int, list[int]] = (_Standing.EXAMPLE, 0, 0, [])
+    lists: list[tuple[_Standing, int, int, list[int]]] = []
     for finder in (_arrays(text, count), _bare_lists(text), _entries(text), _records(text)):
         for found in finder:
-            if indices := _usable(found.indices, count):
-                standing = max(found.lowest, min(found.highest, _standing(_label(text, found.at))))
-                # Among equals the fuller list wins, and then the later, which may correct the earlier.
-                best = max(best, (standing, len(indices), found.at, indices))
-    return best[-1]
+            standing = max(found.lowest, min(found.highest, _standing(_label(text, found.at))))
+            if standing > _Standing.REJECTED and (indices := _usable(found.indices, count)):
+                lists.append((standing, len(indices), found.at, indices))
+    if not lists:
+        return []
+    # Among equals the fuller list wins, and then the later, which may correct the earlier.
+    best = max(lists)[-1]
+    # "[2] is the best, so [2, 1, 0]": a list that goes on from the winner says more.
+    others = (other for standing, _, _, other in lists if standing > _Standing.EXAMPLE)
+    return max([best, *(other for other in others if other[: len(best)] == best)], key=len)
 
 
 def apply_order(items: Sequence[T], order: Iterable[int], top_n: int | None = None) -> list[T]:
@@ -112,9 +131,10 @@ def _numbers(text: str) -> list[int]:
 
 
 def _normalized(reply: str) -> str:
-    """Lower case, with no reasoning, Markdown or echo, and with `[2] > [0]` as `[2,0]`."""
+    """Lower case, with no reasoning, Markdown or echo, and `[2] > [0]` or `[2], then [0]` as `[2,0]`."""
     text = _ends(without_reasoning(reply)).lower().translate(_PLAIN_PUNCTUATION).strip()
-    text = _SCORED_PAIR.sub(r"{index: \1, score: \2}", _ECHO.sub("", text))
+    text = _SCORED_PAIR.sub(r"{index: \1\3, score: \2\4}", _ECHO.sub("", text))
+    text = _NAMED_WINNER.sub(r"[\1]", text)
     return _CHAIN.sub(lambda chain: f"[{','.join(_DIGITS.findall(chain[0]))}]", text).strip()
 
 
@@ -141,9 +161,10 @@ def _arrays(text: str, count: int) -> Iterator[_Found]:
         if not array["close"] and indices and body[-1].isdigit() and 0 < indices[-1] * 10 < count:
             indices.pop()
         # "[1] is weak" and "[0], [1] are unrelated" only mention candidates.
-        end = array.end()
-        offered = len(indices) > 1 or _ENDS_THERE.match(text, end) or _PRAISED.match(text, end)
-        if offered and not _DISCUSSED.match(text, end):
+        end, label = array.end(), _label(text, array.start())
+        if (_PRAISED.match(text, end) or _NAMES_WINNER.search(label)) and not _REJECTED.search(label):
+            yield _Found(indices, array.start(), lowest=_Standing.SET_APART)
+        elif (len(indices) > 1 or _ENDS_THERE.match(text, end)) and not _DISCUSSED.match(text, end):
             yield _Found(indices, array.start())
 
 

@@ -15,21 +15,23 @@ class ChatReply:
 
 
 Messages: TypeAlias = list[dict[str, str]]
-Reply: TypeAlias = str | ChatReply | Sequence[str | Mapping[str, Any]] | None
+Reply: TypeAlias = str | ChatReply | Sequence[str | Mapping[str, Any]] | Sequence[int] | None
 Chat: TypeAlias = Callable[[Messages], Reply]
 AsyncChat: TypeAlias = Callable[[Messages], Awaitable[Reply] | Reply]
 
 
 def as_reply(returned: object) -> ChatReply:
-    """Read text, a `ChatReply` or a list of content blocks. No text at all reads as an empty reply."""
+    """Read text, a `ChatReply`, or a list of content blocks or indices. No text reads as an empty reply."""
     if isinstance(returned, ChatReply):
         return replace(returned, text=as_reply(returned.text).text)
     if returned is None or isinstance(returned, str):
         return ChatReply(returned or "")
     if isinstance(returned, list | tuple):
+        if returned and all(type(item) is int for item in returned):
+            return ChatReply(str(list(returned)))  # An output parser has already read the array.
         return ChatReply("".join(map(_block_text, returned)))
     # Its repr may hold arrays that are no ranking, so only its type is shown, in the warning.
-    return ChatReply(f"<{type(returned).__name__} object, not text>")
+    return ChatReply(f"<{type(returned).__name__} object, not text: chat must return the reply's text>")
 
 
 def _block_text(block: object) -> str:

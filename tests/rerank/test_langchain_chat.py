@@ -3,7 +3,7 @@ import threading
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
 from langchain_core.language_models import FakeListChatModel, FakeListLLM
-from langchain_core.output_parsers import StrOutputParser
+from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langchain_core.runnables import ConfigurableField, RunnableLambda
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -124,3 +124,9 @@ async def test_a_sync_only_model_runs_on_a_thread_that_can_be_abandoned():
 
 def test_no_model_is_no_chat():
     assert chat_function(None) is async_chat_function(None) is None
+
+
+def test_a_model_behind_a_json_parser(server):
+    server.script("[2, 0, 1]")
+    result = rerank(ABC, "query", chat=chat_function(clients.chat_openai(server) | JsonOutputParser()))
+    assert (result.degradation, result.positions) == ("reranked", [2, 0, 1])
