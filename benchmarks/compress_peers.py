@@ -81,16 +81,18 @@ def simple_peers(unit: str, count: Count) -> dict[str, Cut]:
 def headroom() -> ModuleType:
     # It reports usage by default.
     os.environ.update(HEADROOM_OFFLINE="1", HEADROOM_BEACON="off")
+    import headroom.relevance.bm25
     import headroom.transforms.log_compressor
+    import headroom.transforms.relevance_split
     import headroom.transforms.smart_crusher
     import headroom.transforms.text_crusher
 
-    return headroom.transforms
+    return headroom
 
 
 def headroom_engines(count: Count, is_log: bool, is_json: bool) -> dict[str, Cut]:
     """They take no budget: TextCrusher's ratio is fitted to it, and what is still too long is cut off."""
-    crusher = headroom().text_crusher.TextCrusher()
+    crusher = headroom().transforms.text_crusher.TextCrusher()
 
     def text(query: str, texts: Sequence[str], budget: int) -> str:
         content = "\n\n".join(texts)
@@ -104,12 +106,20 @@ def headroom_engines(count: Count, is_log: bool, is_json: bool) -> dict[str, Cut
                 high = ratio
         return best or head(output, budget, count)
 
+    def by_relevance(query: str, texts: Sequence[str], budget: int) -> str:
+        segments = headroom().transforms.relevance_split.segment("\n\n".join(texts))
+        scores = [
+            rated.score for rated in headroom().relevance.bm25.BM25Scorer().score_batch(segments, query)
+        ]
+        best_first = np.argsort(-np.array(scores), kind="stable")
+        return head("".join(segments[position] for position in best_first), budget, count)
+
     def cut_off(engine: Callable[[str, str], object]) -> Cut:
         return lambda query, texts, budget: head(engine("\n\n".join(texts), query).compressed, budget, count)
 
-    engines: dict[str, Cut] = {"TextCrusher": text}
+    engines: dict[str, Cut] = {"TextCrusher": text, "relevance split": by_relevance}
     if is_log:
-        engines["LogCompressor"] = cut_off(headroom().log_compressor.LogCompressor().compress)
+        engines["LogCompressor"] = cut_off(headroom().transforms.log_compressor.LogCompressor().compress)
     if is_json:
-        engines["SmartCrusher"] = cut_off(headroom().smart_crusher.SmartCrusher().crush)
+        engines["SmartCrusher"] = cut_off(headroom().transforms.smart_crusher.SmartCrusher().crush)
     return engines

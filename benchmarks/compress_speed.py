@@ -18,6 +18,8 @@ REPEATS = 5
 # Numbers of one width keep the units of a large sample as long as those of a small one.
 FIRST_NUMBER = 1_000_000
 SMALL_CHARS = 500_000
+# Ten times this is still split by `ast`.
+SMALL_PYTHON_CHARS = 24_000
 LARGE_LOG_CHARS = 50_000_000
 MAX_MEMORY_FACTOR = 10
 
@@ -37,7 +39,7 @@ def cases_of_largest_pool(data: DataSet) -> tuple[str, list[str]]:
 
 
 def speed_rows(logs: DataSet, prose: DataSet, records: DataSet) -> list[Row]:
-    headroom = compress_peers.headroom()
+    headroom = compress_peers.headroom().transforms
     crusher, smart = headroom.text_crusher.TextCrusher(), headroom.smart_crusher.SmartCrusher()
     log, questions = cases_of_largest_pool(logs)
     ratio = 512 / estimate_tokens(log)
@@ -106,7 +108,12 @@ def growth() -> dict[str, float]:
     def cost(text: str) -> float:
         return min(seconds(partial(compress, text, "order 1000471", budget=512)) for _ in range(REPEATS))
 
-    return {kind: cost(sample(kind, 10 * SMALL_CHARS)) / cost(sample(kind, SMALL_CHARS)) for kind in UNITS}
+    def factor(kind: str, chars: int) -> float:
+        return cost(sample(kind, 10 * chars)) / cost(sample(kind, chars))
+
+    return {kind: factor(kind, SMALL_CHARS) for kind in UNITS} | {
+        "Python by ast": factor("code", SMALL_PYTHON_CHARS)
+    }
 
 
 def memory_factor() -> float:

@@ -21,11 +21,11 @@ def main() -> None:
         *recall_speed.speed_rows(turns),
         compress_speed.import_row(),
     ]
-    print("| Work | Ours | Peer | Times as fast |\n|---|---|---|---|")
+    print("| Work | Ours | Peer | Times as fast | Aim |\n|---|---|---|---|---|")
     for row in rows:
         print(
             f"| {row.work} | {row.ours * 1e3:,.2f} ms | {row.peer}, {row.theirs * 1e3:,.2f} ms"
-            f" | {row.speedup:,.2f} |"
+            f" | {row.speedup:,.2f} | {row.aim:,} |"
         )
     faults = [f"{row.work} is too slow beside {row.peer}" for row in rows if row.speedup < row.floor]
 

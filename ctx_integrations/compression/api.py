@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from numbers import Integral
 from typing import get_args
 
@@ -18,6 +19,8 @@ from .selector import Kept, select
 
 Frame = Callable[[int, str], str]
 SEPARATOR = "\n\n"
+# Within one call only: the output was counted when it was chosen, and a user's tokenizer may be slow.
+_REMEMBERED_COUNTS = 32
 
 
 def compress(
@@ -51,7 +54,7 @@ def compress(
     ).get(document, [])
     output = _within(limit, document.render(kept))
     spans = tuple(document.source_spans(kept)) if output else ()
-    return Compressed(output, kind, spans, before, count_tokens(output), text, query)
+    return Compressed(output, kind, spans, before, limit.count(output), text, query)
 
 
 def pack(
@@ -117,7 +120,7 @@ def pack_framed(
         [passage for position, passage in enumerate(given) if position not in cut],
         tuple(cut),
         before,
-        count_tokens(joined(kept)),
+        limit.count(joined(kept)),
         given,
         tuple(ranges.get(position, ()) for position in range(len(given))),
         query,
@@ -145,7 +148,7 @@ def _budget(budget: int, count_tokens: TokenCounter) -> Budget:
         raise TypeError(
             f"count_tokens must return a number, not {type(sample).__name__}: wrap an encoder in len()"
         )
-    return Budget(int(budget), count_tokens)
+    return Budget(int(budget), lru_cache(_REMEMBERED_COUNTS)(count_tokens))
 
 
 def _passages(passages: Iterable[Passage]) -> list[Passage]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from .lines import indent
 
-# A syntax tree takes some hundred times its source's size in memory.
-_MAX_PARSED_CHARS = 1_000_000
+# A syntax tree takes some hundred times its source's size in memory, and slows down as it grows.
+_MAX_PARSED_CHARS = 250_000
 # The parser warns about unknown escapes, and they have no bearing on where definitions are.
 _ESCAPE = re.compile(r"""\\[^\n'"]""")
 # Building a tree is not thread-safe in every supported Python.

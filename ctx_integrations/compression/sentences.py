@@ -15,12 +15,13 @@ fig figs eq sec ch pp p op vs v cf al approx dept est ca c jan feb mar apr jun j
 nr bzw ggf vgl evtl inkl sog sra av mme г гг ул им св тыс млн млрд стр см
 """
 _ABBREVIATION = frozenset(_ABBREVIATIONS.split())
+_BEFORE_ORDINAL = ("am", "im", "des", "dem", "vom")
 _CLOSERS = "\"'”’»)\\]」』）*_"
 _END = re.compile(
     rf"[.!?؟।॥։።။。！？](?:(?<=[。！？])[{_CLOSERS}。！？]*+\s*+|[{_CLOSERS}]*+(?:\[\d{{1,3}}\])*+\s++)"
 )
 # Thai and its neighbours end a sentence with a space, as they do a clause.
-_UNPUNCTUATED_END = re.compile(r" ++(?<=[\u0e00-\u0eff\u1780-\u17ff] )(?=[\u0e00-\u0eff\u1780-\u17ff])")
+_UNPUNCTUATED_END = re.compile(r" (?<=[\u0e00-\u0eff\u1780-\u17ff] ) *+(?=[\u0e00-\u0eff\u1780-\u17ff])")
 _UNPUNCTUATED = re.compile(r"[\u0e00-\u0eff\u1780-\u17ff]")
 _MIN_CLAUSE_CHARS = 90
 
@@ -234,34 +235,38 @@ class _Splitter:
         return self.starts[first], self.starts[stop - 1] + len(self.lines[stop - 1].rstrip())
 
 
-def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
+def _sentences(text: str, start: int, end: int) -> list[Span]:
+    sentences = []
+    has_clauses = not text.isascii() and _UNPUNCTUATED.search(text, start, end)
     for stop in _END.finditer(text, start, end):
-        if stop.end() < end and (stop[0][0] != "." or _ends_sentence(text, start, stop)):
-            yield from _clauses(text, start, stop.start() + len(stop[0].rstrip()))
-            start = stop.end()
-    yield from _clauses(text, start, end)
+        mark, after = stop.span()
+        if after < end and (
+            text[mark] != "." or _ends_sentence(text[max(start, mark - 12) : mark], text[after])
+        ):
+            sentences.append((start, mark + len(stop[0].rstrip())))
+            start = after
+    sentences.append((start, end))
+    return (
+        [clause for sentence in sentences for clause in _clauses(text, *sentence)]
+        if has_clauses
+        else sentences
+    )
 
 
-def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
-    words = text[max(start, stop.start() - 12) : stop.start()].split()
-    word = words[-1].lstrip("(\"'“") if words else ""
-    if word.lower() in _ABBREVIATION or (len(word) == 1 and word.isalpha()):
+def _ends_sentence(before: str, following: str) -> bool:
+    """Whether a full stop does, given the last words before it and the first character after its space."""
+    *earlier, word = before.split() or [""]
+    word = word.lstrip("(\"'“")
+    if word.lower() in _ABBREVIATION or (word[-1:].isalpha() and word[-2:-1] in ("", ".")):  # J. and e.g.
         return False
-    if word[-2:-1] == "." and word[-1].isalpha():  # U.S. and e.g.
-        return False
-    if (
-        word.isdigit()
-        and len(word) <= 2
-        and (len(words) == 1 or words[-2] in ("am", "im", "des", "dem", "vom"))
-    ):
+    if len(word) <= 2 and word.isdigit() and (not earlier or earlier[-1] in _BEFORE_ORDINAL):
         return False  # a list number or an ordinal
-    return not text[stop.end()].islower() or (len(word) > 4 and word.islower() and word[-1] != ".")
+    return not following.islower() or (len(word) > 4 and word.islower() and word[-1] != ".")
 
 
 def _clauses(text: str, start: int, end: int) -> Iterator[Span]:
-    if end - start > 2 * _MIN_CLAUSE_CHARS and not text.isascii() and _UNPUNCTUATED.search(text, start, end):
-        for space in _UNPUNCTUATED_END.finditer(text, start, end - _MIN_CLAUSE_CHARS // 2):
-            if space.start() - start >= _MIN_CLAUSE_CHARS:
-                yield start, space.start()
-                start = space.end()
+    for space in _UNPUNCTUATED_END.finditer(text, start, end - _MIN_CLAUSE_CHARS // 2):
+        if space.start() - start >= _MIN_CLAUSE_CHARS:
+            yield start, space.start()
+            start = space.end()
     yield start, end

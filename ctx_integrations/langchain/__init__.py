@@ -3,7 +3,7 @@
 # ruff: noqa: E402
 from ..extras import require_extra
 
-require_extra("langchain", "langchain_core")
+require_extra("langchain", "langchain_core", hint=", or 'ctx-integrations[agents]' for the middleware too")
 
 from .compressor import ContextCompressor
 from .messages import query_from

@@ -40,7 +40,8 @@ _COSTS = {
 # From each code point up to the next: what one character costs.
 _SCRIPT_COSTS = {
     0x80: 124,  # Latin accents and signs
-    0x100: 120,  # extended Latin, combining marks
+    0x100: 120,  # extended Latin
+    0x200: 200,  # Romanian and phonetic letters, combining marks
     0x380: 43,  # Greek
     0x400: 32,  # Cyrillic
     0x500: 40,  # Armenian, Hebrew
