@@ -18,8 +18,6 @@ REPEATS = 5
 # Numbers of one width keep the units of a large sample as long as those of a small one.
 FIRST_NUMBER = 1_000_000
 SMALL_CHARS = 500_000
-# Ten times this is still split by `ast`.
-SMALL_PYTHON_CHARS = 24_000
 LARGE_LOG_CHARS = 50_000_000
 MAX_MEMORY_FACTOR = 10
 
@@ -103,17 +101,17 @@ def sample(kind: str, chars: int) -> str:
 
 
 def growth() -> dict[str, float]:
-    """How many times longer ten times the input takes, by the quickest of several runs."""
+    """How many times longer ten times the input takes. The two sizes take turns."""
 
-    def cost(text: str) -> float:
-        return min(seconds(partial(compress, text, "order 1000471", budget=512)) for _ in range(REPEATS))
+    def factor(kind: str) -> float:
+        small, large = (
+            partial(compress, sample(kind, size), "order 1000471", budget=512)
+            for size in (SMALL_CHARS, 10 * SMALL_CHARS)
+        )
+        small_seconds, large_seconds = medians([(small, large)] * REPEATS)
+        return large_seconds / small_seconds
 
-    def factor(kind: str, chars: int) -> float:
-        return cost(sample(kind, 10 * chars)) / cost(sample(kind, chars))
-
-    return {kind: factor(kind, SMALL_CHARS) for kind in UNITS} | {
-        "Python by ast": factor("code", SMALL_PYTHON_CHARS)
-    }
+    return {kind: factor(kind) for kind in UNITS}
 
 
 def memory_factor() -> float:

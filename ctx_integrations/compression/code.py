@@ -23,7 +23,7 @@ _MAX_LOOK_BACK = 300
 
 class Code(Lines):
     def offers(self) -> Iterator[Offer]:
-        found = definitions(self.text, self.text.split("\n")[: self.count])
+        found = definitions(self.text)
         if not found:
             yield Offer(self, 1.0, (0, len(self.text)))
             return

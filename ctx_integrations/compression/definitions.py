@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from .lines import indent
 
-# A syntax tree takes some hundred times its source's size in memory, and slows down as it grows.
+# A syntax tree takes some hundred times its source's size in memory.
 _MAX_PARSED_CHARS = 250_000
+_PIECE_CHARS = 8000
+_TOP_LEVEL = re.compile(r"\n\n(?=def |async def |class |@)")
 # The parser warns about unknown escapes, and they have no bearing on where definitions are.
 _ESCAPE = re.compile(r"""\\[^\n'"]""")
 # Building a tree is not thread-safe in every supported Python.
@@ -41,11 +43,24 @@ class Definition(NamedTuple):
     signature: tuple[int, int] | None  # None for imports and other statements
     headers: tuple[tuple[int, int], ...]
 
+    def moved(self, lines: int) -> "Definition":
+        signature = self.signature and (self.signature[0] + lines, self.signature[1] + lines)
+        headers = tuple((first + lines, last + lines) for first, last in self.headers)
+        return Definition(self.first + lines, self.last + lines, signature, headers)
 
-def definitions(text: str, lines: list[str]) -> list[Definition]:
+
+def definitions(text: str) -> list[Definition]:
     """In source order, and not overlapping."""
-    module = _parse(text)
-    found = _from_syntax(module.body, lines, ()) if module else _from_indentation(lines, 0, len(lines), ())
+    found: list[Definition] = []
+    offset = 0
+    for piece in _pieces(text):
+        lines = piece.removesuffix("\n").split("\n")
+        module = _parse(piece)
+        inside = (
+            _from_syntax(module.body, lines, ()) if module else _from_indentation(lines, 0, len(lines), ())
+        )
+        found += [definition.moved(offset) for definition in inside]
+        offset += len(lines)
     ordered: list[Definition] = []
     for definition in found:
         if not ordered or definition.first > ordered[-1].last:
@@ -53,6 +68,19 @@ def definitions(text: str, lines: list[str]) -> list[Definition]:
         elif definition.last > ordered[-1].last:  # two statements on one line
             ordered[-1] = ordered[-1]._replace(last=definition.last)
     return ordered
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Runs of top-level definitions. Small trees keep time linear, and a syntax error spoils only its own."""
+    start = counted = quotes = 0
+    for boundary in _TOP_LEVEL.finditer(text):
+        end = boundary.end()
+        quotes += text.count('"""', counted, end) + text.count("'''", counted, end)
+        counted = end
+        if end - start >= _PIECE_CHARS and quotes % 2 == 0:
+            yield text[start:end]
+            start = end
+    yield text[start:]
 
 
 def _parse(text: str) -> ast.Module | None:

@@ -35,7 +35,7 @@ _MIN_ARABIC_ROOT_CHARS = 3
 _SHORT_TEXT_CHARS = 50_000
 
 # Letters and marks of the scripts that are written with spaces, in a form that `re` matches quickly.
-_LETTER = re.compile(r"[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u2000-\ud7ff\ufe30-\uffff]")
+_LETTER = re.compile(r"[^\x00-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0e00-\u0eff\u2000-\uf8ff\ufe30-\uffff]")
 _LETTERS = re.compile(rf"(?s).{_LETTER.pattern}{{0,48}}\d?")
 _HUMP = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^A-Z]+")
 _DIGIT = re.compile(r"\d")

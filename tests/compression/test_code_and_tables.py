@@ -114,3 +114,11 @@ def test_questions_and_years_are_column_names_and_capitals_are_no_stop_word(head
 def test_a_quote_that_is_never_closed_does_not_swallow_the_later_rows():
     text = compress(samples.csv_table().replace("K0100,", 'K0100,"'), "K1234", budget=60).text
     assert "K1234,flour,Graz,15" in text.split("\n")
+
+
+def test_a_long_module_keeps_its_line_numbers_and_its_strings_whole():
+    banner = 'def render_banner():\n    return """\n' + "\ndef not_a_function():\n  text\n" * 400 + '"""'
+    source = "\n".join([samples.module()] * 4 + [banner, "", "def closing_time():", "    return 9"])
+    text = compress(source, "closing time", budget=200).text
+    assert "def closing_time():\n    return 9" in text and "not_a_function" not in text
+    assert samples.restored(text, source) == source

@@ -77,6 +77,7 @@ def test_scores_agree_with_bm25s(units, query):
         ("wrote", "it was written", "written"),
         ("retry", "set maxRetryCount", "Retry"),
         ("worker-3", "the worker 3 left", "worker"),
+        ("كتاب", "كتاب\ud800", "كتاب"),
         ("5", "a five-day week", "five"),
         ("42", "1420 420 42", "42"),
         ("cat", "concatenate category cat", "cat"),
