@@ -10,7 +10,7 @@ from .lines import indent
 
 # A syntax tree takes some hundred times its source's size in memory.
 _MAX_PARSED_CHARS = 250_000
-_PIECE_CHARS = 8000
+_PIECE_CHARS = 1500
 _TOP_LEVEL = re.compile(r"\n\n(?=def |async def |class |@)")
 # The parser warns about unknown escapes, and they have no bearing on where definitions are.
 _ESCAPE = re.compile(r"""\\[^\n'"]""")

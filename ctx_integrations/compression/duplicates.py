@@ -28,7 +28,7 @@ class Duplicates:
         holders = [
             other
             for other in outline.mentions(outline.text_of(unit))
-            if outline.units[other].document != outline.units[unit].document
+            if outline.passage_of(other) != outline.passage_of(unit)
             and outline.is_prose(other)
             and not outline.is_heading[other]
         ]
@@ -48,7 +48,7 @@ class Duplicates:
         """Equal words under another title, or after another question, are another fact."""
         outline = self._outline
         settings = self._setting(first), self._setting(second)
-        across_passages = outline.units[first].document != outline.units[second].document
+        across_passages = outline.passage_of(first) != outline.passage_of(second)
         if settings[0] != settings[1] and (all(settings) or not across_passages):
             return False
         text = outline.text_of(first)
@@ -62,9 +62,9 @@ class Duplicates:
         return words.translate(None, _NOT_SIGNIFICANT).rstrip(b".")
 
     def _gist_before(self, unit: int) -> bytes:
-        units = self._outline.units
+        outline = self._outline
         follows = (
-            unit and units[unit - 1].document == units[unit].document and self._outline.is_prose(unit - 1)
+            unit and outline.passage_of(unit - 1) == outline.passage_of(unit) and outline.is_prose(unit - 1)
         )
         return self._gist(unit - 1) if follows else b""
 
@@ -82,7 +82,6 @@ class Duplicates:
             or (text[0].isupper() and text[-1] == ".")
         ):
             return False
-        around = outline.units[max(unit - 1, 0) : unit + 2]
-        return (
-            len(around) < 3 or around[0].document != around[2].document or outline.is_heading.item(unit - 1)
-        )
+        if unit in (0, len(outline.units) - 1) or outline.is_heading[unit - 1]:
+            return True
+        return outline.passage_of(unit - 1) != outline.passage_of(unit + 1)

@@ -113,7 +113,7 @@ class Evidence:
         return [
             unit
             for unit in sorted(asking - {len(outline.units) - 1})
-            if outline.units[unit].document == outline.units[unit + 1].document
+            if outline.passage_of(unit) == outline.passage_of(unit + 1)
             and not outline.is_heading[unit : unit + 2].any()
         ]
 

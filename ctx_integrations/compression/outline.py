@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from ..lexical.arrays import Floats
 from ..lexical.needles import find_all
 from .document import Document, Span
 from .prose import Prose
-from .sentences import Paragraph
 
 # What a title adds to a name: "Mercury (planet)", "Paris, Texas".
 _QUALIFIER = re.compile(r" \(|, ")
@@ -19,12 +17,8 @@ QUESTION_MARKS = "?？؟"
 _SHORT_ANSWER_CHARS = 30
 
 
-class Unit(NamedTuple):
-    """A title given beside its passage has a span that lies before the start of the text."""
-
-    document: int
-    span: Span
-    context: tuple[Span, ...]
+# Its document, span and context. A title given beside a passage lies before the start of its text.
+Unit = tuple[int, Span, tuple[Span, ...]]
 
 
 class Outline:
@@ -58,7 +52,7 @@ class Outline:
         if isinstance(document, Prose):
             paragraphs = document.paragraphs
         else:
-            paragraphs = [Paragraph((), [((0, len(document.text)), ())])]
+            paragraphs = [((), (((0, len(document.text)), ()),))]
             self.whole_units.append(len(self.units) + len(outer))
         unit_of: dict[Span, int] = {}
         first = len(self.units)
@@ -68,11 +62,14 @@ class Outline:
             for span in (*outer, *headings):
                 if span not in unit_of:
                     unit_of[span] = len(self.units)
-                    self.units.append(Unit(number, span, ()))
+                    self.units.append((number, span, ()))
                 self._headings.append((len(self.names), unit_of[span]))
             self.names.append(_QUALIFIER.split(name, 1)[0].strip())
-            self.units += [Unit(number, span, context + headings) for span, context in sentences]
-        self._offsets += [base + unit.span[0] for unit in self.units[first:]]
+            self.units += [(number, span, context + headings) for span, context in sentences]
+        self._offsets += [base + span[0] for _, span, _ in self.units[first:]]
+
+    def passage_of(self, unit: int) -> int:
+        return self.units[unit][0]
 
     def text_of(self, unit: int) -> str:
         number, (start, end), _ = self.units[unit]
@@ -88,7 +85,7 @@ class Outline:
         if not unit or self.lengths[unit] > _SHORT_ANSWER_CHARS or not self.is_prose(unit - 1):
             return ()
         number, span, context = self.units[unit - 1]
-        asks = number == self.units[unit].document and self.text_of(unit - 1).endswith(tuple(QUESTION_MARKS))
+        asks = number == self.passage_of(unit) and self.text_of(unit - 1).endswith(tuple(QUESTION_MARKS))
         return (span, *context) if asks else ()
 
     def unit_at(self, offset: int) -> int:

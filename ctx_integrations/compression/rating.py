@@ -68,7 +68,7 @@ def rated_offers(
     chance = _chances(outline, query, Ranking(passages) if ranked and len(passages) > 1 else None)
     sentences = _sentence_offers(outline, chance)
     others = [
-        _structured_offers(documents[outline.units[unit].document], chance[unit], budget)
+        _structured_offers(documents[outline.passage_of(unit)], chance[unit], budget)
         for unit in outline.whole_units
     ]
     return heapq.merge(sentences, *others, key=lambda offer: -offer.priority) if others else sentences

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..passage import title_line
 from .definitions import block_end
@@ -44,11 +43,10 @@ _TITLE_LINE_LEVEL = 7
 _TERM_LEVEL = 8
 
 
-class Paragraph(NamedTuple):
-    """`units` pairs each sentence with its own context; `headings` go with all of them, outermost first."""
-
-    headings: tuple[Span, ...]
-    units: list[tuple[Span, tuple[Span, ...]]]
+# A sentence with its own context, and a paragraph's headings, outermost first, with its sentences. They are
+# plain tuples, which the garbage collector stops tracking: it would otherwise rescan them as a text grows.
+Sentence = tuple[Span, tuple[Span, ...]]
+Paragraph = tuple[tuple[Span, ...], tuple[Sentence, ...]]
 
 
 def paragraphs(text: str, max_block_chars: int) -> list[Paragraph]:
@@ -61,7 +59,7 @@ def paragraphs(text: str, max_block_chars: int) -> list[Paragraph]:
     is_wrapped = len(title) >= _MIN_WRAPPED_CHARS and end - start <= 2 * len(title)
     if is_one_line and not is_wrapped and not _SPEAKER.match(text, start):
         headings = ((0, len(title)),) if title else ()
-        return [Paragraph(headings, [(sentence, ()) for sentence in _sentences(text, start, end)])]
+        return [(headings, tuple([(sentence, ()) for sentence in _sentences(text, start, end)]))]
     return _Splitter(text, max_block_chars).run()
 
 
@@ -77,6 +75,8 @@ class _Splitter:
             self.lines[0], self.starts[0] = self.lines[0][1:], 1
         self.headings: list[tuple[int, Span]] = []
         self.result: list[Paragraph] = []
+        self.under: tuple[Span, ...] = ()  # the headings of the paragraph being read
+        self.sentences: list[Sentence] = []
         self.open = False
         self.lead_in: tuple[Span, ...] = ()
 
@@ -84,7 +84,13 @@ class _Splitter:
         number = 0
         while number < len(self.lines):
             number = self._block(number)
+        self._new_paragraph(())
         return self.result
+
+    def _new_paragraph(self, headings: tuple[Span, ...]) -> None:
+        if self.under or self.sentences:
+            self.result.append((self.under, tuple(self.sentences)))
+        self.under, self.sentences = headings, []
 
     def _block(self, number: int) -> int:
         """Read the block that starts at this line, and give the line after it."""
@@ -135,7 +141,7 @@ class _Splitter:
             self.headings.pop()
         span = self._span(first, stop)
         self.headings.append((level, span))
-        self.result.append(Paragraph(tuple(span for _, span in self.headings), []))
+        self._new_paragraph(tuple(span for _, span in self.headings))
         self.open, self.lead_in = True, ()
         return stop
 
@@ -183,12 +189,8 @@ class _Splitter:
         while stop < len(self.lines) and self._continues(stop):
             stop += 1
         start, end = self._span(first, stop)
-        if (
-            self.open
-            and (current := self.result[-1]).units
-            and start - current.units[0][0][0] > _PARAGRAPH_CHARS
-        ):
-            self.result.append(Paragraph(current.headings, []))
+        if self.open and self.sentences and start - self.sentences[0][0][0] > _PARAGRAPH_CHARS:
+            self._new_paragraph(self.under)
         if _ITEM.match(self.lines[first]):
             self.open = self.open or bool(self.lead_in)
             whole = end - start <= _MAX_WHOLE_ITEM_CHARS
@@ -217,7 +219,7 @@ class _Splitter:
         return line[0].isspace() or len(before.rstrip()) >= _MIN_WRAPPED_CHARS
 
     def _add(self, unit: Span, context: tuple[Span, ...]) -> None:
-        if not self.open or not self.result:
+        if not self.open:
             # A title line heads the whole text where it is the first line, else only its own paragraph.
             if (
                 self.headings
@@ -226,10 +228,10 @@ class _Splitter:
             ):
                 self.headings.pop()
             headings = tuple(span for _, span in self.headings)
-            if not self.result or self.result[-1].units or self.result[-1].headings != headings:
-                self.result.append(Paragraph(headings, []))
+            if self.sentences or self.under != headings:
+                self._new_paragraph(headings)
         self.open = True
-        self.result[-1].units.append((unit, context))
+        self.sentences.append((unit, context))
 
     def _span(self, first: int, stop: int) -> Span:
         return self.starts[first], self.starts[stop - 1] + len(self.lines[stop - 1].rstrip())
