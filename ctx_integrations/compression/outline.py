@@ -50,7 +50,7 @@ class Outline:
         document = self.documents[number]
         outer = ((-len(lead), -1),) if lead else ()
         if isinstance(document, Prose):
-            paragraphs = document.paragraphs
+            paragraphs = document.paragraphs()
         else:
             paragraphs = [((), (((0, len(document.text)), ()),))]
             self.whole_units.append(len(self.units) + len(outer))

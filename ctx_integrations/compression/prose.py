@@ -1,10 +1,11 @@
 """Prose, Markdown and chat: sentences, with `…` in every gap."""
 
 import re
+from collections.abc import Iterable
 
 from ..lexical.needles import Query
 from .document import Budget, Document, Span
-from .sentences import paragraphs
+from .sentences import Paragraph, paragraphs
 
 _GAP = "…"
 _MAX_BLOCK_SHARE = 0.7
@@ -19,10 +20,14 @@ class Prose(Document):
     def __init__(self, text: str, query: Query, budget: Budget) -> None:
         self.text = text
         self.query = query
-        has_blocks = "```" in text or "~~~" in text
-        self.paragraphs = paragraphs(text, int(budget.chars_of(text) * _MAX_BLOCK_SHARE) if has_blocks else 0)
+        self._budget = budget
         self._first = len(text) - len(text.lstrip().removeprefix("\ufeff").lstrip())
         self._last = len(text.rstrip())
+
+    def paragraphs(self) -> Iterable[Paragraph]:
+        has_blocks = "```" in self.text or "~~~" in self.text
+        max_block_chars = int(self._budget.chars_of(self.text) * _MAX_BLOCK_SHARE) if has_blocks else 0
+        return paragraphs(self.text, max_block_chars)
 
     def render(self, spans: list[Span]) -> str:
         text, done = self.text, 0

@@ -1,7 +1,7 @@
 """Prose and Markdown into sentences, each with its paragraph and what must be read beside it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..passage import title_line
 from .definitions import block_end
@@ -44,12 +44,12 @@ _TERM_LEVEL = 8
 
 
 # A sentence with its own context, and a paragraph's headings, outermost first, with its sentences. They are
-# plain tuples, which the garbage collector stops tracking: it would otherwise rescan them as a text grows.
+# plain tuples and handed on as they are read: the garbage collector would rescan a growing pile of objects.
 Sentence = tuple[Span, tuple[Span, ...]]
 Paragraph = tuple[tuple[Span, ...], tuple[Sentence, ...]]
 
 
-def paragraphs(text: str, max_block_chars: int) -> list[Paragraph]:
+def paragraphs(text: str, max_block_chars: int) -> Iterable[Paragraph]:
     """Fenced code is one unit up to `max_block_chars`, and its indented blocks above that."""
     title = title_line(text)
     start = text.find("\n") + 1 if title else 0
@@ -80,12 +80,14 @@ class _Splitter:
         self.open = False
         self.lead_in: tuple[Span, ...] = ()
 
-    def run(self) -> list[Paragraph]:
+    def run(self) -> Iterator[Paragraph]:
         number = 0
         while number < len(self.lines):
             number = self._block(number)
+            yield from self.result
+            self.result.clear()
         self._new_paragraph(())
-        return self.result
+        yield from self.result
 
     def _new_paragraph(self, headings: tuple[Span, ...]) -> None:
         if self.under or self.sentences:
