@@ -1,6 +1,7 @@
 """Source code: the matching definitions whole, under their class headers, then the other signatures."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +18,9 @@ _SATURATION = 1.2
 # A definition that matches less than this share of the best one gives only its signature.
 _MIN_WHOLE_SHARE = 0.2
 _SIZE_PENALTY = 0.25
+_BASE_CHARS = 100.0
+_STATEMENT_SHARE = 0.6
+_NEIGHBOURS = (0.1, 0.2, 0.4, 1.0, 0.5, 0.3, 0.1)
 _MAX_MATCHING_LINES = 40
 _MAX_LOOK_BACK = 300
 
@@ -54,9 +58,9 @@ class Code(Lines):
         in_signature = (signatures[holder, 0] <= hits.offset) & (hits.offset < signatures[holder, 1])
         scores = counts.bm25(lengths, _SATURATION, _LENGTH_NORMALISATION)
         scores += _NAME_WEIGHT * hits.where(in_signature).per_unit(starts).coverage(counts.rarity)
-        scores /= (lengths + 100.0) ** _SIZE_PENALTY
+        scores /= (lengths + _BASE_CHARS) ** _SIZE_PENALTY
         # An import or a call that names a thing is not its definition.
-        scores[signatures[:, 1] == 0] *= 0.6
+        scores[signatures[:, 1] == 0] *= _STATEMENT_SHARE
         relative: Floats = scores / (scores.max() or 1.0)
         return relative
 
@@ -64,17 +68,15 @@ class Code(Lines):
         whole, headers = self.span(definition.first, definition.last), self._headers(definition)
         if self.budget.fits(self.text[whole[0] : whole[1]]):
             yield Offer(self, score, whole, headers)
-            if not is_best:
-                return
-        elif not is_best:
+        if not is_best:
             return
-        # Too long to keep whole: its signature, and the best lines with the blocks that hold them.
+        # In case the best does not fit whole: its signature, and its best lines with their blocks.
         if definition.signature:
             headers += (self.span(*definition.signature),)
         inside = hits.where((hits.offset >= whole[0]) & (hits.offset < whole[1]))
         matches = inside.per_unit(self.starts).coverage()[definition.first : definition.last + 1]
-        near = np.convolve(matches, [0.1, 0.2, 0.4, 1.0, 0.5, 0.3, 0.1])[3:-3]
-        for line, _ in zip(best_first(near), range(_MAX_MATCHING_LINES), strict=False):
+        near = np.convolve(matches, _NEIGHBOURS)[3:-3]
+        for line in islice(best_first(near), _MAX_MATCHING_LINES):
             number = definition.first + line
             yield Offer(
                 self, score, self.span(number), (*headers, *self._blocks_around(number, definition.first))

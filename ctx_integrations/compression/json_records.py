@@ -30,6 +30,7 @@ _MAX_FIELDS = 100
 _INHERITED_SHARE = 0.7
 _FIELD_BONUS = 1.1
 _LENGTH_PENALTY = 0.02
+_BASE_CHARS = 50.0
 _MAX_COLUMNS = 12
 _MAX_IDENTITY_FIELDS = 2
 _MAX_IDENTITY_CHARS = 120
@@ -131,7 +132,8 @@ class JsonRecords(Document):
             scores += share * counts.weights[term] * idf(holders, size)
         # Of equal matches the shorter is the more exact, and a record's fields come before its nested bulk.
         scores *= (
-            np.where(self._is_field, _FIELD_BONUS, 1.0) / (tree.ends - tree.starts + 50.0) ** _LENGTH_PENALTY
+            np.where(self._is_field, _FIELD_BONUS, 1.0)
+            / (tree.ends - tree.starts + _BASE_CHARS) ** _LENGTH_PENALTY
         )
         return as_priority(scores * self._is_leaf)
 
