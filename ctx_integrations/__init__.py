@@ -1,5 +1,6 @@
 """Decides what goes into a model's context: recall, rerank, compress, prompt."""
 
+from . import moved as moved  # lets old pickles find the modules that they name
 from .compression import Compressed, Packed, compress, pack
 from .lexical import Ranker, estimate_tokens, query_from, tokenize
 from .memory import Index, RecallWeights

@@ -18,7 +18,7 @@ from .display.markup import page
 from .lexical import estimate_tokens
 from .limits import MAX_TEXT_CHARS
 from .passage import Passage
-from .settings import DEFAULT_BUDGET
+from .pipeline.settings import DEFAULT_BUDGET
 
 _COMMAND = "ctx-integrations"
 _STANDARD_INPUT = "-"

@@ -6,8 +6,8 @@ from langchain_core.callbacks import Callbacks
 from langchain_core.documents import BaseDocumentCompressor, Document
 from pydantic import ConfigDict, Field
 
-from ..refine import Origin, Refinement
-from ..settings import Settings
+from ..pipeline.refine import Origin, Refinement
+from ..pipeline.settings import Settings
 from .chat import Model, async_chat_function, chat_function
 from .documents import DOCUMENTS
 

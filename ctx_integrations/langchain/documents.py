@@ -4,9 +4,9 @@ from typing import Any
 
 from langchain_core.documents import Document
 
-from ..candidates import Conversion
 from ..passage import Passage
-from ..settings import MetadataKeys
+from ..pipeline.candidates import Conversion
+from ..pipeline.settings import MetadataKeys
 
 
 def _read(document: Document, keys: MetadataKeys) -> Passage:

@@ -10,9 +10,9 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config, pa
 from pydantic import ConfigDict, Field, InstanceOf, model_validator
 
 from ..memory.filters import Filter
-from ..refine import Origin, Refinement
-from ..settings import RetrieverSettings
-from ..sources import IndexSource, Source, own_index
+from ..pipeline.refine import Origin, Refinement
+from ..pipeline.retrieval import RetrieverSettings
+from ..pipeline.sources import IndexSource, Source, own_index
 from .arguments import deaf_retrievers
 from .chat import Model, async_chat_function, chat_function
 from .documents import DOCUMENTS

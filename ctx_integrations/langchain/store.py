@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_core.documents import Document
 
-from ..candidates import Candidate
-from ..fitting import within_limit
 from ..lexical.terms import search_terms
 from ..limits import check_query
 from ..memory import RecallWeights
@@ -19,9 +17,11 @@ from ..memory.filters import Filter, holds
 from ..memory.formula import searched_text
 from ..memory.fusion import fuse
 from ..memory.times import epoch_seconds
-from ..mirror import Mirror, Screen
 from ..passage import Time
-from ..settings import Settings
+from ..pipeline.candidates import Candidate
+from ..pipeline.fitting import within_limit
+from ..pipeline.mirror import Mirror, Screen
+from ..pipeline.settings import Settings
 from .documents import DOCUMENTS
 
 if TYPE_CHECKING:

@@ -1,6 +1,9 @@
 """The stages as LlamaIndex components."""
 
 # ruff: noqa: E402
+from importlib import import_module
+from typing import Any
+
 from ..extras import require_extra
 
 require_extra("llamaindex", "llama_index.core")
@@ -21,3 +24,19 @@ __all__ = [
     "compress_tools",
     "query_from",
 ]
+
+# Names that are imported on first use, and their modules.
+_LAZY = {
+    "fit_messages": ".history",
+    "HistoryAgent": ".history",
+    "memory_tools": ".memory_tools",
+    "build_chat_templates": ".prompt",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    # Importing a module binds its own name here, which may be the function's name too.
+    globals()[name] = getattr(import_module(_LAZY[name], __name__), name)
+    return globals()[name]

@@ -9,11 +9,11 @@ from llama_index.core.storage.docstore import BaseDocumentStore
 from llama_index.core.storage.docstore.keyval_docstore import KVDocumentStore
 from llama_index.core.storage.docstore.utils import json_to_doc
 
-from ..candidates import Candidate
 from ..memory.filters import Filter
-from ..mirror import Mirror, Screen
 from ..passage import Time
-from ..settings import Settings
+from ..pipeline.candidates import Candidate
+from ..pipeline.mirror import Mirror, Screen
+from ..pipeline.settings import Settings
 from .nodes import NODES
 
 _Record = BaseNode | dict[str, Any]

@@ -14,9 +14,10 @@ from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index.core.storage.docstore import BaseDocumentStore, SimpleDocumentStore
 from pydantic import ConfigDict, Field, InstanceOf, PrivateAttr
 
+from ..pipeline.refine import Origin, Refinement
+from ..pipeline.retrieval import RetrieverSettings
+from ..pipeline.settings import Budget
 from ..prompting.tags import join_blocks, tagged_block
-from ..refine import Origin, Refinement
-from ..settings import Budget, RetrieverSettings
 from .chat import async_chat_function
 from .docstore import DocstoreSource
 from .messages import query_from

@@ -5,9 +5,9 @@ from typing import Any
 
 from llama_index.core.schema import BaseNode, ImageNode, MetadataMode, NodeWithScore, TextNode
 
-from ..candidates import NOTE_PREFIX, Conversion
 from ..passage import Passage
-from ..settings import MetadataKeys
+from ..pipeline.candidates import NOTE_PREFIX, Conversion
+from ..pipeline.settings import MetadataKeys
 
 
 def with_score(node: BaseNode | NodeWithScore) -> NodeWithScore:

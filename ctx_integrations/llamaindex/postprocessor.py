@@ -7,8 +7,8 @@ from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import NodeWithScore, QueryBundle
 from pydantic import BaseModel, Field, InstanceOf
 
-from ..refine import Origin, Refinement
-from ..settings import Settings
+from ..pipeline.refine import Origin, Refinement
+from ..pipeline.settings import Settings
 from .chat import async_chat_function, chat_function
 from .events import rerank_events
 from .nodes import NODES

@@ -10,10 +10,10 @@ from llama_index.core.llms import LLM
 from llama_index.core.schema import BaseNode, NodeWithScore, QueryBundle
 from llama_index.core.storage.docstore import BaseDocumentStore
 
-from ..candidates import Candidate
-from ..refine import Origin, Refinement
-from ..settings import RetrieverSettings
-from ..sources import IndexSource, Source, own_index
+from ..pipeline.candidates import Candidate
+from ..pipeline.refine import Origin, Refinement
+from ..pipeline.retrieval import RetrieverSettings
+from ..pipeline.sources import IndexSource, Source, own_index
 from .chat import async_chat_function, chat_function
 from .docstore import DocstoreSource
 from .events import rerank_events

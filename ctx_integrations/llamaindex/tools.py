@@ -11,13 +11,13 @@ from llama_index.core.llms import ChatMessage, MessageRole, TextBlock
 from llama_index.core.tools import BaseTool, FunctionTool, ToolMetadata, ToolOutput, adapt_to_async_tool
 from llama_index.core.workflow import Context
 
+from ..agents.archive import STATE_KEY, Archive, merge
+from ..agents.cutting import cut
+from ..agents.notes import TOOL_NAME
+from ..agents.reopening import DESCRIPTION, ReopenArguments, reopen
+from ..agents.settings import DEFAULT_ARCHIVE_BYTES, OutputSettings
 from ..lexical.tokens import TokenCounter, estimate_tokens
-from ..settings import DEFAULT_BUDGET
-from ..tool_output.archive import STATE_KEY, Archive, merge
-from ..tool_output.cutting import cut
-from ..tool_output.notes import TOOL_NAME
-from ..tool_output.reopening import DESCRIPTION, ReopenArguments, reopen
-from ..tool_output.settings import DEFAULT_ARCHIVE_BYTES, OutputSettings
+from ..pipeline.settings import DEFAULT_BUDGET
 from .messages import query_from
 
 # One for each event loop with a write under way.

@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
+from ctx_integrations.agents import cutting
 from ctx_integrations.langchain.middleware import ToolOutputMiddleware
 from ctx_integrations.lexical import estimate_tokens
 from ctx_integrations.llamaindex.tools import compress_tools
-from ctx_integrations.tool_output import cutting
 from tests.agents.common import BINS, LOG, body, id_in, log_lines, next_offset
 from tests.agents.hosts import AsyncLangChain, LangChain, LlamaIndex, calling, results, starts_with
 from tests.support import clients

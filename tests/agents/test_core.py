@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_integrations import limits
+from ctx_integrations.agents.archive import archive_of, merge, read
+from ctx_integrations.agents.cutting import cut
+from ctx_integrations.agents.reopening import reopen
+from ctx_integrations.agents.settings import OutputSettings
 from ctx_integrations.lexical import estimate_tokens
-from ctx_integrations.tool_output.archive import archive_of, merge, read
-from ctx_integrations.tool_output.cutting import cut
-from ctx_integrations.tool_output.reopening import reopen
-from ctx_integrations.tool_output.settings import OutputSettings
 from tests.agents.common import BINS, BINS_JSON, LOG, body, id_in, log_lines, next_offset
 
 

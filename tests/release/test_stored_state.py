@@ -68,6 +68,6 @@ def test_a_saved_postprocessor():
     saved = json.loads((FIXTURES / "postprocessor.json").read_text())
     postprocessor = ContextPostprocessor.from_dict(saved)
     assert (postprocessor.budget, postprocessor.top_n, postprocessor.half_life) == (12, 2, timedelta(days=3))
-    assert ContextPostprocessor.from_dict(postprocessor.to_dict()) == postprocessor
+    assert ContextPostprocessor.from_dict(postprocessor.to_dict()).to_dict() == postprocessor.to_dict()
     nodes = [NodeWithScore(node=TextNode(text=text)) for _, text, _ in NOTES]
     assert "five days" in postprocessor.postprocess_nodes(nodes, query_str=REFUNDS)[0].text

@@ -13,9 +13,9 @@ from langchain_core.messages import AnyMessage, HumanMessage
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
 
+from ...pipeline.settings import DEFAULT_BUDGET
 from ...prompting.tags import join_blocks, tagged_block
 from ...prompting.turn import render_passages
-from ...settings import DEFAULT_BUDGET
 from ..documents import DOCUMENTS
 from ..messages import query_from
 from ..retriever import ContextRetriever

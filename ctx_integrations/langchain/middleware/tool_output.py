@@ -12,13 +12,13 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.types import Command
 
+from ...agents.archive import STATE_KEY, Archive, merge
+from ...agents.cutting import cut
+from ...agents.notes import TOOL_NAME
+from ...agents.reopening import DESCRIPTION, ReopenArguments, reopen
+from ...agents.settings import DEFAULT_ARCHIVE_BYTES, OutputSettings
 from ...lexical.tokens import TokenCounter, estimate_tokens
-from ...settings import DEFAULT_BUDGET
-from ...tool_output.archive import STATE_KEY, Archive, merge
-from ...tool_output.cutting import cut
-from ...tool_output.notes import TOOL_NAME
-from ...tool_output.reopening import DESCRIPTION, ReopenArguments, reopen
-from ...tool_output.settings import DEFAULT_ARCHIVE_BYTES, OutputSettings
+from ...pipeline.settings import DEFAULT_BUDGET
 from ..messages import query_from
 
 _Result = ToolMessage | Command[Any]

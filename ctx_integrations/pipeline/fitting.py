@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from .compression.api import head_and_tail, pack_framed
-from .limits import LimitError, check_text
-from .passage import Passage
+from ..compression.api import head_and_tail, pack_framed
+from ..limits import LimitError, check_text
+from ..passage import Passage
 from .settings import DEFAULT_BUDGET, Settings
 
 logger = logging.getLogger(__name__)

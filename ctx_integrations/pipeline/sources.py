@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Generic, Protocol, runtime_checkable
 
+from ..memory import Index, RecallWeights
+from ..memory.filters import Filter
+from ..passage import Time
 from .candidates import Candidate, Conversion, T
 from .fitting import within_limit
-from .memory import Index, RecallWeights
-from .memory.filters import Filter
-from .passage import Time
 from .settings import Settings
 
 # The index hands each passage's metadata back, so an item that rides in it needs no second table or lock.

@@ -9,10 +9,10 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
+from ..memory.filters import Filter, holds
+from ..memory.times import epoch_seconds, name_some
+from ..passage import Passage, Time
 from .candidates import Candidate, Conversion, T
-from .memory.filters import Filter, holds
-from .memory.times import epoch_seconds, name_some
-from .passage import Passage, Time
 from .settings import Settings
 from .sources import IndexSource
 

@@ -10,13 +10,13 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import Any, Generic
 
+from ..limits import check_query
+from ..memory.fusion import fuse, reweigh
+from ..passage import Passage
+from ..reranking import Degradation, Reranked, arerank, rerank
+from ..reranking.reply import AsyncChat, Chat
 from .candidates import Candidate, Conversion, T
 from .fitting import SIZE_WARNING_KEY, fit, within_limit
-from .limits import check_query
-from .memory.fusion import fuse, reweigh
-from .passage import Passage
-from .reranking import Degradation, Reranked, arerank, rerank
-from .reranking.reply import AsyncChat, Chat
 from .settings import Settings
 
 _RERANK_KEYS = ("ctx_degradation", "ctx_warning", "ctx_rerank_prompt_tokens", "ctx_rerank_response_tokens")

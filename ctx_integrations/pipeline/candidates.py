@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from .passage import Passage
+from ..passage import Passage
 from .settings import MetadataKeys, Settings
 
 T = TypeVar("T")

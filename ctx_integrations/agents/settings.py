@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from ..compression import compress
 from ..lexical.tokens import TokenCounter, estimate_tokens
-from ..settings import Count
+from ..pipeline.settings import Count
 from .notes import TOOL_NAME, cut_note
 
 logger = logging.getLogger(__name__)
