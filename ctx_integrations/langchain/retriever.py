@@ -13,15 +13,13 @@ from ..memory.filters import Filter
 from ..pipeline.refine import Origin, Refinement
 from ..pipeline.retrieval import RetrieverSettings
 from ..pipeline.sources import IndexSource, Source, own_index
-from .arguments import deaf_retrievers
 from .chat import Model, async_chat_function, chat_function
 from .documents import DOCUMENTS
+from .lost_arguments import VERBOSE, check_arguments_arrive
 from .store import TEXT_KEYS, StoreSource
 
 if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
-
-_BASE_CLASS_ARGUMENT = "verbose"
 
 
 class ContextRetriever(RetrieverSettings, BaseRetriever):
@@ -102,7 +100,9 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
             refinement = Refinement(recalled, query, self, DOCUMENTS, Origin.RECALLED, top_n)
         else:
             config = patch_config(run_config, callbacks=run_manager.get_child())
-            refinement = self._wrapping(self._base_for(kwargs).invoke(query, config, **kwargs), query, top_n)
+            refinement = self._wrapping(
+                self._base_for(config, kwargs).invoke(query, config, **kwargs), query, top_n
+            )
         return refinement.run(chat_function(self.llm, run_manager.get_child()))
 
     async def _aget_relevant_documents(
@@ -120,7 +120,7 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
             refinement = Refinement(recalled, query, self, DOCUMENTS, Origin.RECALLED, top_n)
         else:
             config = patch_config(run_config, callbacks=run_manager.get_child())
-            documents = await self._base_for(kwargs).ainvoke(query, config, **kwargs)
+            documents = await self._base_for(config, kwargs).ainvoke(query, config, **kwargs)
             refinement = self._wrapping(documents, query, top_n)
         return await refinement.arun(async_chat_function(self.llm, run_manager.get_child()))
 
@@ -131,14 +131,11 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
 
     def _filter_in(self, kwargs: Mapping[str, Any]) -> Filter:
         # A misspelt filter must not return everyone's documents.
-        if unknown := sorted(kwargs.keys() - {"filter", _BASE_CLASS_ARGUMENT}):
+        if unknown := sorted(kwargs.keys() - {"filter", VERBOSE}):
             raise TypeError(f"this retriever takes k and filter in a call, not {', '.join(unknown)}")
         return self.narrowed_filter(kwargs.get("filter"))
 
-    def _base_for(self, kwargs: Mapping[str, Any]) -> Runnable[str, list[Document]]:
+    def _base_for(self, config: RunnableConfig, kwargs: Mapping[str, Any]) -> Runnable[str, list[Document]]:
         assert self.base_retriever is not None
-        for deaf in deaf_retrievers(self.base_retriever):
-            given = (name for name, value in kwargs.items() if value not in (None, {}))
-            if lost := ", ".join(name for name in given if name != _BASE_CLASS_ARGUMENT):
-                raise TypeError(f"{lost} would be lost: {type(deaf).__name__} takes no arguments in a call")
+        check_arguments_arrive(self.base_retriever, config, kwargs)
         return self.base_retriever
