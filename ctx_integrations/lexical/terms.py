@@ -12,6 +12,10 @@ from .folding import lower, unaccent
 from .stems import stem
 from .words import STOP_WORDS, UNSPACED_STOP_WORDS
 
+# Raise it with any change to the terms that a text gives, or to what an index derives from them: a saved
+# index is then read from its texts again.
+ANALYSIS_VERSION = 1
+
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _ALPHABETIC = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_SYLLABIC}{_ALPHABETIC}]]++"

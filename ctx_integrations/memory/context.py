@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..lexical.arrays import Floats, Ints
 from .corpus import Corpus, View
-from .formula import Floats
-from .postings import Ints, Matches
+from .postings import Matches
 from .turns import asks_when, role_asked_about
 
 # How many of the strongest rows bring their neighbours in as candidates.

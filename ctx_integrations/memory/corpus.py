@@ -5,53 +5,81 @@ and everything that ranks goes by place, so results never depend on the history 
 Row 0 is always dead, and stands for "no neighbour".
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..passage import Passage
-from .filters import Filter, holds
-from .formula import Floats, read_confidences, searched_text
-from .postings import Ints, Postings
+from ..lexical.arrays import Flags, Floats, Ints
+from ..passage import Passage, Time
+from .columns import Codes, written
+from .embedding import Vector
+from .fields import Field
+from .filters import Filter, evaluate
+from .formula import read_confidences, searched_text
+from .postings import Postings
 from .times import read_times
 from .turns import TIME_TERMS, speaker_of
+from .vectors import Matrix, Vectors
 from .vocabulary import Vocabulary, term_lengths, unpack
 
-Mask = NDArray[np.bool_]
+Record = tuple[str, str | None, str | None, Time | None, float | None, str | None]
+"""A passage's own fields. A tuple is ten times as quick to make, which is most of the time of a load."""
 
+_record_of = attrgetter("text", "id", "title", "updated_at", "confidence", "thread")
 _NO_METADATA: Mapping[str, Any] = {}
-_NO_PASSAGE = Passage("")
+_NO_RECORD: Record = _record_of(Passage(""))
+_COLUMNS = (
+    "alive",
+    "place",
+    "length",
+    "seconds",
+    "confidence",
+    "thread",
+    "speaker",
+    "has_question",
+    "ends_in_question",
+    "tells_time",
+    "before",
+    "after",
+)
+
+
+def passage_of(record: Record, metadata: Mapping[str, Any], score: float | None = None) -> Passage:
+    text, id, title, updated_at, confidence, thread = record
+    return Passage(
+        text,
+        id=id,
+        title=title,
+        score=score,
+        updated_at=updated_at,
+        confidence=confidence,
+        thread=thread,
+        metadata=metadata,
+    )
 
 
 class Batch(NamedTuple):
     """New rows, worked out before the readers are held up."""
 
-    passages: Sequence[Passage]
+    records: list[Record]
     metadata: list[Mapping[str, Any]]
     texts: list[bytes]
     columns: dict[str, Any]
+    vectors: Matrix
 
 
 class View(NamedTuple):
     """The rows that one call may see, and their neighbours among those rows."""
 
     size: int
-    visible: Mask | None
+    visible: Flags | None
     """None where every row with a term is visible."""
     before: Ints
     after: Ints
     whole_threads: bool = True
     """Whether a turn with none before it is the first of its thread."""
-
-
-class _Codes(dict[Hashable, int]):
-    """Numbers values from 1, as it meets them."""
-
-    def __missing__(self, value: Hashable) -> int:
-        self[value] = len(self) + 1
-        return len(self)
 
 
 class Corpus:
@@ -60,11 +88,12 @@ class Corpus:
         self.vocabulary = Vocabulary(TIME_TERMS)
         self.postings = Postings()
         self.postings.extend([b""])
-        self.passages = [_NO_PASSAGE]
+        self.vectors = Vectors()
+        self.records = [_NO_RECORD]
         self.metadata = [_NO_METADATA]
         self.size = 0
-        self.threads = _Codes()
-        self.speakers = _Codes()
+        self.threads = Codes()
+        self.speakers = Codes()
         self.alive = np.zeros(1, bool)
         self.place = np.zeros(1, np.intp)
         self.length = np.zeros(1, np.intp)
@@ -79,37 +108,94 @@ class Corpus:
         self.after = np.zeros(1, np.intp)
         self._row_of: dict[str, int] = {}
         self._last_of_thread: dict[int, int] = {}
-        self._fields: dict[str, tuple[_Codes, NDArray[np.int32]]] = {}
+        self._fields: dict[str, Field] = {}
+        self._row_of_text: dict[str, int] = {}
+        self._texts_known = 1
 
     @property
     def dead(self) -> int:
-        return len(self.passages) - 1 - self.size
+        return len(self.records) - 1 - self.size
 
     def live_rows(self) -> Ints:
         rows = self.alive.nonzero()[0]
         return rows[self.place[rows].argsort()]
 
-    def prepare(self, passages: Sequence[Passage], *, seconds: Floats | None = None) -> Batch:
-        """`seconds` stands in for the passages' own times."""
+    def passage(self, row: int) -> Passage:
+        return passage_of(self.records[row], self.metadata[row])
+
+    def vector_of(self, text: str) -> Vector | None:
+        """The vector of a row with this searched text, so that no text is embedded twice."""
+        if not self.vectors.dimensions:
+            return None
+        for row in range(self._texts_known, len(self.records)):
+            if self.alive[row]:
+                self._row_of_text[searched_text(self.passage(row))] = row
+        self._texts_known = len(self.records)
+        return self.vectors.of_row(self._row_of_text.get(text, 0))
+
+    def prepare(
+        self,
+        passages: Sequence[Passage],
+        *,
+        seconds: Floats | None = None,
+        vectors: Mapping[str, Vector] | None = None,
+    ) -> Batch:
+        """`seconds` stands in for the passages' own times. `vectors` goes by searched text."""
         return self._batch(
             passages,
-            # A copy, so that reusing one dictionary for the next user cannot move passages between users.
-            [dict(p.metadata) if p.metadata else _NO_METADATA for p in passages],
             read_times([p.updated_at for p in passages]) if seconds is None else seconds,
             read_confidences([p.confidence for p in passages]),
+            self.vectors.stacked(
+                [vectors.get(searched_text(p)) for p in passages] if vectors else [None] * len(passages)
+            ),
         )
 
     def compacted(self) -> "Corpus":
         """The same passages, without the dead rows and their terms."""
         rows = self.live_rows()
-        passages, metadata = [self.passages[row] for row in rows], [self.metadata[row] for row in rows]
+        passages = list(map(self.passage, rows.tolist()))
         fresh = Corpus()
-        fresh.add(fresh._batch(passages, metadata, self.seconds[rows], self.confidence[rows]))
+        fresh.add(
+            fresh._batch(passages, self.seconds[rows], self.confidence[rows], self.vectors.of_rows(rows))
+        )
         return fresh
 
-    def _batch(
-        self, passages: Sequence[Passage], metadata: list[Mapping[str, Any]], seconds: Any, confidence: Any
-    ) -> Batch:
+    def derived(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+        """All that was worked out from the passages, as lists of names and as arrays, for saving."""
+        names = {"terms": self.vocabulary.numbers, "threads": self.threads, "speakers": self.speakers}
+        columns = {name: getattr(self, name)[: len(self.records)].copy() for name in _COLUMNS}
+        return {kind: list(codes) for kind, codes in names.items()}, columns | self.postings.arrays()
+
+    @classmethod
+    def from_derived(
+        cls,
+        records: list[Record],
+        metadata: list[Mapping[str, Any]],
+        names: Mapping[str, list[Any]],
+        array: Callable[[str], Any],
+    ) -> Self:
+        corpus = cls()
+        corpus.records += records
+        corpus.metadata += metadata
+        corpus.size = len(records)
+        corpus.vocabulary = Vocabulary(names["terms"])
+        for kind in ("threads", "speakers"):
+            getattr(corpus, kind).update((name, code) for code, name in enumerate(names[kind], 1))
+        for name in _COLUMNS:
+            setattr(corpus, name, array(name))
+        corpus.postings = Postings.from_arrays(array)
+        sizes = {
+            len(corpus.metadata),
+            len(corpus.postings.texts),
+            *(len(getattr(corpus, n)) for n in _COLUMNS),
+        }
+        if sizes != {len(corpus.records)}:
+            raise ValueError("its parts differ in their number of passages")
+        corpus._row_of = {record[1]: row for row, record in enumerate(records, 1) if record[1] is not None}
+        corpus._find_last_turns()
+        return corpus
+
+    def _batch(self, passages: Sequence[Passage], seconds: Any, confidence: Any, vectors: Matrix) -> Batch:
         texts = self.vocabulary.pack(map(searched_text, passages))
         lengths = term_lengths(texts)
         tells_time = np.zeros(len(texts), bool)
@@ -127,27 +213,29 @@ class Corpus:
             "ends_in_question": [p.text.rstrip().endswith(("?", "？")) for p in passages],
             "tells_time": tells_time,
         }
-        return Batch(passages, metadata, texts, columns)
+        # A copy, so that reusing one dictionary for the next user cannot move passages between users.
+        metadata = [dict(p.metadata) if p.metadata else _NO_METADATA for p in passages]
+        return Batch(list(map(_record_of, passages)), metadata, texts, columns, vectors)
 
     def add(self, batch: Batch) -> None:
         """The batch's ids must be distinct."""
-        first = len(self.passages)
-        rows = range(first, first + len(batch.passages))
+        first = len(self.records)
+        rows = range(first, first + len(batch.records))
         for name, values in (
             batch.columns | {"place": np.arange(first, rows.stop), "before": 0, "after": 0}
         ).items():
-            setattr(self, name, _written(getattr(self, name), rows, values))
-        for key, (codes, column) in self._fields.items():
-            self._fields[key] = codes, _written(column, rows, _encode(batch.metadata, key, codes))
+            setattr(self, name, written(getattr(self, name), rows, values))
         self.postings.extend(batch.texts)
-        self.passages += batch.passages
+        self.vectors.put(first, batch.vectors)
+        self.records += batch.records
         self.metadata += batch.metadata
         self.size += len(rows)
 
         changed_thread = False
-        for row, passage, thread in zip(rows, batch.passages, batch.columns["thread"], strict=True):
-            if passage.id in self._row_of:
-                old = self._row_of[passage.id]
+        for row, record, thread in zip(rows, batch.records, batch.columns["thread"], strict=True):
+            id_ = record[1]
+            if id_ in self._row_of:
+                old = self._row_of[id_]
                 self.place[row] = self.place[old]
                 changed_thread |= bool(self.thread[old] != thread)
                 self._link(thread, self.before[old], row)
@@ -156,18 +244,26 @@ class Corpus:
             elif thread:
                 self._link(thread, self._last_of_thread.get(thread, 0), row)
                 self._last_of_thread[thread] = row
-            if passage.id is not None:
-                self._row_of[passage.id] = row
+            if id_ is not None:
+                self._row_of[id_] = row
         if changed_thread:
             self.before, self.after = self._neighbours(self.alive)
-            last = (self.alive & (self.after == 0)).nonzero()[0]
-            self._last_of_thread = dict(zip(self.thread[last].tolist(), last.tolist(), strict=True))
+            self._find_last_turns()
 
-    def remove(self, ids: Iterable[str]) -> None:
-        for id_ in ids:
-            if row := self._row_of.pop(id_, 0):
-                self._link(int(self.thread[row]), self.before[row], self.after[row])
-                self._kill(row)
+    def rows_of(self, ids: Iterable[str]) -> list[int]:
+        return [self._row_of[id_] for id_ in ids if id_ in self._row_of]
+
+    def remove(self, rows: Iterable[int]) -> None:
+        """The rows must be alive and distinct."""
+        for row in rows:
+            if (id_ := self.records[row][1]) is not None:
+                del self._row_of[id_]
+            self._link(int(self.thread[row]), self.before[row], self.after[row])
+            self._kill(row)
+
+    def _find_last_turns(self) -> None:
+        last = (self.alive & (self.after == 0)).nonzero()[0]
+        self._last_of_thread = dict(zip(self.thread[last].tolist(), last.tolist(), strict=True))
 
     def _link(self, thread: int, earlier: int, later: int) -> None:
         if earlier:
@@ -179,10 +275,10 @@ class Corpus:
 
     def _kill(self, row: int) -> None:
         self.alive[row] = False
-        self.passages[row], self.metadata[row], self.postings.texts[row] = _NO_PASSAGE, _NO_METADATA, b""
+        self.records[row], self.metadata[row], self.postings.texts[row] = _NO_RECORD, _NO_METADATA, b""
         self.size -= 1
 
-    def _neighbours(self, visible: Mask) -> tuple[Ints, Ints]:
+    def _neighbours(self, visible: Flags) -> tuple[Ints, Ints]:
         rows = (visible & (self.thread > 0)).nonzero()[0]
         rows = rows[np.lexsort((self.place[rows], self.thread[rows]))]
         joined = self.thread[rows[1:]] == self.thread[rows[:-1]]
@@ -191,49 +287,26 @@ class Corpus:
         before[later], after[earlier] = earlier, later
         return before, after
 
+    def meeting(self, filter: Filter) -> Flags:
+        """Which rows are alive and meet the filter."""
+
+        def test(key: str, name: str, operand: Any) -> Flags:
+            if key not in self._fields:
+                self._fields[key] = Field(key)
+            passing = np.zeros_like(self.alive)
+            passing[: len(self.metadata)] = self._fields[key].passing(self.metadata, name, operand)
+            return passing
+
+        met: Flags = evaluate(filter, test, self.alive)
+        return met
+
     def view(self, filter: Filter) -> View:
         if not filter:
             return View(self.size, self.alive if self.dead else None, self.before, self.after)
-        visible = self.alive.copy()
-        for key, value in filter.items():
-            visible &= self._equal(key, value)
+        visible = self.meeting(filter)
         rows = visible.nonzero()[0]
         neighbours = np.append(self.before[rows], self.after[rows])
         if (visible[neighbours] | (neighbours == 0)).all():
             return View(len(rows), visible, self.before, self.after)
         # Users can share a thread's name; another's turn must lend nothing, and must not part two of ours.
         return View(len(rows), visible, *self._neighbours(visible))
-
-    def _equal(self, key: str, value: Any) -> Mask:
-        rows = range(len(self.metadata))
-        try:
-            hash(value)
-        except TypeError:
-            equal = [holds(metadata, key, value) for metadata in self.metadata]
-            return _written(np.zeros_like(self.alive), rows, equal)
-        if key not in self._fields:
-            codes = _Codes()
-            column = _written(np.zeros(len(self.alive), np.int32), rows, _encode(self.metadata, key, codes))
-            self._fields[key] = codes, column
-        codes, column = self._fields[key]
-        matching: Mask = column == codes.get(value, -1)
-        return matching
-
-
-def _encode(metadata: Iterable[Mapping[str, Any]], key: str, codes: _Codes) -> list[int]:
-    """Each value's code, and 0 where it is absent or has no hash."""
-    encoded = []
-    for values in metadata:
-        try:
-            encoded.append(codes[values[key]])
-        except (KeyError, TypeError):
-            encoded.append(0)
-    return encoded
-
-
-def _written(column: NDArray[Any], rows: range, values: Any) -> NDArray[Any]:
-    """The column with `values` at `rows`. It grows by a share of its size, so a write's mean cost is flat."""
-    if rows.stop > len(column):
-        column = np.concatenate((column, np.zeros(rows.stop + rows.stop // 16 - len(column), column.dtype)))
-    column[rows.start : rows.stop] = values
-    return column

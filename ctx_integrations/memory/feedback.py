@@ -5,9 +5,9 @@ It only reorders rows that match the query, so it never brings in one with no ev
 
 import numpy as np
 
+from ..lexical.arrays import Floats, Ints
 from .corpus import Corpus
-from .formula import Floats
-from .postings import Ints, count_terms
+from .postings import count_terms
 from .vocabulary import TERM_BYTES
 
 _COMPARED = 96

@@ -7,16 +7,15 @@ from datetime import timedelta
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from ..lexical.arrays import Floats
 from ..lexical.bm25 import idf
 from ..lexical.terms import search_terms
 from ..limits import check_query
 from ..passage import Passage, Time
 from .times import logger, name_some, read_now, read_times
 
-Floats = NDArray[np.float64]
 Formula = Literal["gated", "additive"]
 
 HALF_LIFE = timedelta(days=14)
@@ -148,15 +147,6 @@ def searched_text(passage: Passage) -> str:
     return f"{passage.title}\n{passage.text}" if passage.title else passage.text
 
 
-def scored(passage: Passage, metadata: Mapping[str, Any], score: float, parts: Iterable[float]) -> Passage:
-    """A copy with its score, and the three parts of it in the metadata."""
-    return Passage(
-        passage.text,
-        id=passage.id,
-        title=passage.title,
-        score=score,
-        updated_at=passage.updated_at,
-        confidence=passage.confidence,
-        thread=passage.thread,
-        metadata={**metadata, **dict(zip(PART_KEYS, parts, strict=True))},
-    )
+def with_parts(metadata: Mapping[str, Any], parts: Iterable[float]) -> dict[str, Any]:
+    """A copy of the metadata with the three parts of a score in it."""
+    return {**metadata, **dict(zip(PART_KEYS, parts, strict=True))}

@@ -5,27 +5,27 @@ and its relevance, recency and confidence in the metadata, under `formula.PART_K
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from string import digits
 
 import numpy as np
 
+from ..lexical.arrays import Floats, Ints
 from ..limits import check_query
 from ..passage import Passage, Time
 from .corpus import Corpus, View
 from .formula import (
     HALF_LIFE,
     WEIGHTS,
-    Floats,
     Formula,
     RecallWeights,
     Scorer,
     decay,
     read_confidences,
-    scored,
+    with_parts,
 )
 from .periods import periods_in
-from .postings import Ints
 from .relevance import relevant_rows, terms_held
 from .times import read_now, read_times
 
@@ -164,6 +164,6 @@ def _ordered(
 ) -> list[tuple[int, Passage]]:
     shown = np.column_stack(parts).tolist()
     return [
-        (i, scored(passages[i], passages[i].metadata, float(scores[i]), shown[i]))
+        (i, replace(passages[i], score=float(scores[i]), metadata=with_parts(passages[i].metadata, shown[i])))
         for i in np.argsort(-scores, kind="stable").tolist()
     ]

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from .formula import Floats
+from ..lexical.arrays import Floats
 
 Period = tuple[date, date]
 """A first day, and the day after the last."""

@@ -6,15 +6,15 @@ needs little memory beyond its result. The newest few sit in a dictionary until 
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..lexical.arrays import Ints
 from .vocabulary import TERM_BYTES, term_lengths, unpack
-
-Ints = NDArray[np.intp]
 
 _DAMPING = 0.2
 _BLOCK_TERMS = 1 << 23
@@ -108,6 +108,31 @@ class Postings:
                 rows, impacts = self._loose[term]
                 rows.append(row)
                 impacts.append(value)
+
+    def arrays(self) -> dict[str, Any]:
+        """For saving. The loose rows are left out of the blocks, and `from_arrays` reads them again."""
+        arrays = {
+            "packed_terms": unpack(b"".join(self.texts)),
+            "packed_ends": np.cumsum([0, *map(len, self.texts)]),
+            "sorted_rows": np.array(self._sorted_rows),
+            "blocks": np.array([block[:2] for block in self._blocks]),
+        }
+        for number, block in enumerate(self._blocks):
+            arrays |= {f"block{number}_{name}": getattr(block, name) for name in _Block._fields[2:]}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, array: Callable[[str], Any]) -> Self:
+        postings = cls()
+        packed = array("packed_terms").astype(np.int32, copy=False).tobytes()
+        texts = [packed[start:end] for start, end in pairwise(array("packed_ends").tolist())]
+        for number, (first_row, size) in enumerate(array("blocks").tolist()):
+            parts = (array(f"block{number}_{name}") for name in _Block._fields[2:])
+            postings._blocks.append(_Block(first_row, size, *parts))
+        postings._sorted_rows = int(array("sorted_rows"))
+        postings.texts = texts[: postings._sorted_rows]
+        postings.extend(texts[postings._sorted_rows :])
+        return postings
 
     def _sort(self) -> None:
         reopened = self._blocks and self._blocks[-1].size < _BLOCK_TERMS

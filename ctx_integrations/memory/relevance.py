@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from ..lexical.arrays import Floats, Ints
 from ..lexical.bm25 import idf
 from ..lexical.terms import search_terms
 from .context import in_context, with_neighbours
 from .corpus import Corpus, View
+from .embedding import Vector
 from .feedback import with_feedback
-from .formula import Floats
 from .periods import closeness, periods_in, within_short
-from .postings import Ints, Matches
+from .postings import Matches
 
 _MIN_CANDIDATES = 256
 # A pasted page as a query is searched by its rarest terms.
@@ -26,6 +27,7 @@ _PERIOD_GAIN = 1.5
 _PERIOD_EVIDENCE = 0.25
 # Sums in another order differ in their last bits, which must not decide between equal rows.
 _DECIMALS = 9
+_MEANING_SHARE = 0.4
 
 _NOTHING = np.zeros(0, np.intp), np.zeros(0)
 
@@ -65,6 +67,21 @@ def relevant_rows(corpus: Corpus, view: View, query: str, now: float, pool: int)
     relevance = (relevance / relevance.max()).round(_DECIMALS)
     kept = _best(relevance, corpus.place[rows], pool)
     return rows[kept], relevance[kept]
+
+
+def with_meaning(
+    corpus: Corpus, view: View, found: tuple[Ints, Floats], query: Vector, pool: int
+) -> tuple[Ints, Floats]:
+    """What the words `found`, blended with the rows whose vectors are nearest to the query's."""
+    visible = (corpus.alive if view.visible is None else view.visible).nonzero()[0]
+    if not len(visible):
+        return found
+    nearness = np.zeros(len(corpus.alive))
+    nearness[visible] = np.maximum(corpus.vectors.similarities(query, visible), 0)
+    scores = _MEANING_SHARE * nearness / (nearness.max() or 1.0)
+    scores[found[0]] += (1 - _MEANING_SHARE) * found[1]
+    rows = _strongest(corpus, scores, pool)
+    return (rows, scores[rows] / scores.max()) if len(rows) else _NOTHING
 
 
 def covering_rows(corpus: Corpus, view: View, query: str, pool: int) -> tuple[Ints, Floats]:

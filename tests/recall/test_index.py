@@ -1,7 +1,10 @@
 import copy
+import os
 import pickle
 import random
+import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest.mock import patch
@@ -232,7 +235,31 @@ def test_an_array_in_metadata_does_not_fail_a_filter():
     assert [passage.id for passage in index.recall("kiln", filter={"at": [1, 2]})] == ["b"]
 
 
-@pytest.mark.parametrize("filter", [{"user": {"$in": ["ann"]}}, {"$and": [{"user": "ann"}]}])
-def test_an_operator_in_a_filter_matches_nothing_and_says_so(filter, caplog):
-    assert Index([Passage("kiln", metadata={"user": "ann"})]).recall("kiln", filter=filter) == []
-    assert "reads no operator: '$" in caplog.text
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_while_other_threads_recall_and_write_can_do_both():
+    index = Index(Passage(f"kiln {n}", id=str(n)) for n in range(2000))
+    stop = threading.Event()
+
+    def keep(work):
+        while not stop.is_set():
+            work()
+
+    def child_succeeds():
+        if pid := os.fork():
+            return os.waitpid(pid, 0)[1] == 0
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(10)
+            index.add([Passage("glaze", id="new")])
+            os._exit(found_ids(index, "glaze") != ["new"] or len(index) != 2001)
+        finally:
+            os._exit(1)
+
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(keep, lambda: index.recall("kiln"))
+        pool.submit(keep, lambda: index.add(Passage("kiln", id=str(n)) for n in range(50)))
+        try:
+            assert all(child_succeeds() for _ in range(10))
+        finally:
+            stop.set()
