@@ -6,28 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from ctx_integrations import cli, compress, estimate_tokens
+from ctx_integrations import compress, estimate_tokens, limits
 from ctx_integrations.display.markup import page
-
-from .samples import FAILURE, LOG, QUESTION, log_lines
+from tests.display.samples import FAILURE, LOG, QUESTION, log_lines
 
 COMMAND = [sys.executable, "-m", "ctx_integrations"]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capfdbinary):
-    """Run the command in this process, in a folder that holds shop.log."""
-    monkeypatch.chdir(tmp_path)
-    Path("shop.log").write_bytes(LOG.encode())
-
-    def run(*arguments):
-        try:
-            status = cli.main(arguments)
-        except SystemExit as stop:
-            status = stop.code
-        return status, *(stream.decode() for stream in capfdbinary.readouterr())
-
-    return run
 
 
 def test_kept_text_goes_out_and_one_line_of_savings_to_the_side(run):
@@ -111,7 +94,7 @@ def test_another_encoding_is_read_when_named(run):
         (["shop.log", "gone.log"], "gone.log: No such file"),
         (["two\nlines"], r"'two\nlines': No such file"),
         (["folder"], "folder: "),
-        (["latin.txt"], "latin.txt: not utf-8 text"),
+        (["latin.txt", "--encoding", "utf-8"], "latin.txt: not utf-8 text at byte 3"),
         (["shop.log", "--encoding", "rot13"], "no text encoding is called 'rot13'"),
         (["shop.log", "--kind", "json"], "shop.log: kind is 'json'"),
         (["shop.log", "--html", "gone/cut.html"], "cut.html: No such file"),
@@ -126,7 +109,7 @@ def test_a_bad_file_gets_one_line_that_names_it(run, arguments, message):
 
 
 def test_a_file_past_the_limit_is_refused(run, monkeypatch):
-    monkeypatch.setattr(cli, "MAX_TEXT_CHARS", 1000)
+    monkeypatch.setattr(limits, "MAX_TEXT_CHARS", 1000)
     assert run(QUESTION, "shop.log") == (
         1,
         "",
@@ -138,7 +121,10 @@ def test_a_file_past_the_limit_is_refused(run, monkeypatch):
     ("arguments", "message"),
     [
         (["shop.log", "--budget", "-1"], "--budget must not be negative"),
-        (["shop.log", "page.html", "--kind", "log"], "--kind takes a single input"),
+        (["shop.log", "--enough", "90"], "at most 1"),
+        (["shop.log", "--keep-whole", "some"], "a whole number or all"),
+        (["shop.log", "--budgets", "1,2"], "go with --evaluate"),
+        ([".", "--html", "page.html"], "would overwrite page.html"),
         (["--html", "shop.log", "page.html"], "would overwrite shop.log"),
         (["page.html", "--html", "./page.html"], "would overwrite page.html"),
     ],
@@ -148,3 +134,13 @@ def test_bad_options_change_no_file(run, arguments, message):
     status, out, err = run(QUESTION, *arguments)
     assert (status, out) == (2, "") and message in err
     assert (Path("shop.log").read_text(), Path("page.html").read_text()) == (LOG, "mine")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no /dev/full")
+def test_a_full_disk_gets_one_line():
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([*COMMAND, "kiln"], input=b"kiln", stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (
+        1,
+        b"ctx-integrations: standard output: No space left on device\n",
+    )
