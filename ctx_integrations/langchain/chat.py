@@ -1,11 +1,10 @@
 """A LangChain chat model, bare or wrapped, as the chat function of a rerank."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 from langchain_core.callbacks import BaseCallbackManager, Callbacks
-from langchain_core.language_models import BaseChatModel, SimpleChatModel
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langchain_core.runnables import (
     Runnable,
@@ -19,6 +18,8 @@ from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import RunnableConfigurableAlternatives, RunnableConfigurableFields
 
 from ..reranking.reply import AsyncChat, Chat, ChatReply, Messages, Reply, as_reply
+from ..reranking.threads import ModelCall
+from .private_names import generates_in_executor
 
 Model: TypeAlias = Runnable[Any, Any]
 
@@ -33,7 +34,6 @@ _WRAPPED_FIELDS: dict[type[RunnableSerializable[Any, Any]], tuple[str, ...]] = {
     RunnableConfigurableFields: ("default",),
     RunnableConfigurableAlternatives: ("default", "alternatives"),
 }
-_RUN_IN_EXECUTOR = (BaseChatModel._agenerate, SimpleChatModel._agenerate)
 
 
 def chat_function(llm: Model | None, callbacks: Callbacks = None) -> Chat | None:
@@ -42,7 +42,7 @@ def chat_function(llm: Model | None, callbacks: Callbacks = None) -> Chat | None
     Pass `run_manager.get_child()` to trace the call as a child run. With no `callbacks`, the call belongs
     to the run that it is made in, if any.
     """
-    return None if llm is None else partial(_invoke, llm, callbacks)
+    return None if llm is None else ModelCall(_invoke, llm, callbacks)
 
 
 def async_chat_function(llm: Model | None, callbacks: Callbacks = None) -> AsyncChat | None:
@@ -50,7 +50,7 @@ def async_chat_function(llm: Model | None, callbacks: Callbacks = None) -> Async
     # LangChain would run a sync-only model in the loop's executor, where one that hangs blocks shutdown.
     if llm is None or _is_sync_only(llm):
         return chat_function(llm, callbacks)
-    return partial(_ainvoke, llm, callbacks)
+    return ModelCall(_ainvoke, llm, callbacks)
 
 
 def _invoke(llm: Model, callbacks: Callbacks, messages: Messages) -> Reply:
@@ -71,7 +71,8 @@ def _config(callbacks: Callbacks) -> RunnableConfig:
 
 def _read(output: Any) -> Reply:
     if not isinstance(output, BaseMessage):
-        return as_reply(output)
+        # An output parser gives an empty list for an empty ranking. A message may be empty by accident.
+        return "[]" if output == [] else as_reply(output)
     if isinstance(output, AIMessage) and (usage := output.usage_metadata):
         return ChatReply(str(output.text), usage["input_tokens"], usage["output_tokens"])
     return str(output.text)
@@ -115,7 +116,7 @@ def _is_sync_only(llm: Model) -> bool:
     natively_async = []
 
     def look(model: Model) -> Model:
-        if getattr(type(model), "_agenerate", None) not in _RUN_IN_EXECUTOR:
+        if not generates_in_executor(model):
             natively_async.append(model)
         return model
 

@@ -4,25 +4,34 @@ from collections.abc import Sequence
 
 from langchain_core.callbacks import Callbacks
 from langchain_core.documents import BaseDocumentCompressor, Document
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from ..pipeline.refine import Origin, Refinement
 from ..pipeline.settings import Settings
 from .chat import Model, async_chat_function, chat_function
 from .documents import DOCUMENTS
+from .scorers import scoring_model
 
 
 class ContextCompressor(Settings, BaseDocumentCompressor):
     """Keeps what answers the query, within `budget` tokens for all documents together.
 
-    With an `llm`, the first `max_candidates` are reranked first. If that fails they keep their order, and
-    the metadata key `ctx_degradation` says why. Each output is a copy with its input's id and metadata.
+    It needs no model. An `llm` reranks the first `max_candidates` documents, and a `scorer` (embeddings or a
+    reranker) helps to choose the sentences. If either fails, the query goes on without it, and the metadata
+    says why. Each result is a copy with its input's id and metadata, and `ctx_spans` says what it kept.
     """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
-    llm: Model | None = Field(default=None, exclude=True, repr=False)
+    llm: SkipJsonSchema[Model | None] = Field(default=None, exclude=True, repr=False)
     """A chat model, bare or wrapped. `None` skips the rerank."""
+
+    @field_validator("scorer")
+    @classmethod
+    def _of_this_framework(cls, scorer: object) -> object:
+        scoring_model(scorer)
+        return scorer
 
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None

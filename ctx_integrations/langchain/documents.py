@@ -7,6 +7,7 @@ from langchain_core.documents import Document
 from ..passage import Passage
 from ..pipeline.candidates import Conversion
 from ..pipeline.settings import MetadataKeys
+from .scorers import scoring_model
 
 
 def _read(document: Document, keys: MetadataKeys) -> Passage:
@@ -25,4 +26,8 @@ def _frame(document: Document, text: str) -> str:
     return text
 
 
-DOCUMENTS = Conversion[Document](_read, _write, _frame)
+def _start(document: Document) -> object:
+    return document.metadata.get("start_index")
+
+
+DOCUMENTS = Conversion[Document](_read, _write, _frame, _start, scoring_model)

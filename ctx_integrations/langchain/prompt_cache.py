@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
@@ -25,6 +24,7 @@ from ..prompting.cache import (
     write_blocks,
     write_breakpoint,
 )
+from .private_names import client_kind, model_chosen_by
 
 Tool = BaseTool | dict[str, Any]
 _Revise = Callable[[Breakpoint], Breakpoint | None]
@@ -42,13 +42,12 @@ def cache_support(model: Any, config: RunnableConfig | None = None) -> tuple[Cac
         return cache_support(model.bound, merge_configs(model.config, config))
     if isinstance(model, DynamicRunnable):
         return cache_support(*model.prepare(config))
-    if type(model).__name__ == "_ConfigurableModel":
-        # What `init_chat_model` gives when the run's config chooses the model. It has no public name.
-        return cache_support(model._model(config))
+    if (chosen := model_chosen_by(config, model)) is not None:
+        return cache_support(chosen)
     if isinstance(model, RunnableWithFallbacks):
         supports = {cache_support(runnable, config) for runnable in model.runnables}
         return supports.pop() if len(supports) == 1 else ("plain", ())
-    kind = model._llm_type if isinstance(model, BaseChatModel) else ""
+    kind = client_kind(model)
     if kind.startswith("anthropic-"):
         return "anthropic", TTLS["anthropic"]
     if kind == "amazon_bedrock_converse_chat":

@@ -1,12 +1,12 @@
 """A LlamaIndex LLM as the chat function of a rerank."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM
 
 from ..reranking.reply import AsyncChat, Chat, ChatReply, Messages
+from ..reranking.threads import ModelCall
 
 _PROMPT_COUNTS = ("prompt_tokens", "input_tokens", "inputTokens")
 _RESPONSE_COUNTS = ("completion_tokens", "output_tokens", "outputTokens")
@@ -21,7 +21,7 @@ _CACHED_COUNTS = (
 
 def chat_function(llm: LLM | None) -> Chat | None:
     """The `chat` for `rerank`, or `None` for no model. The call is traced as a child of the current span."""
-    return None if llm is None else partial(_chat, llm)
+    return None if llm is None else ModelCall(_chat, llm)
 
 
 def async_chat_function(llm: LLM | None) -> AsyncChat | None:
@@ -29,7 +29,7 @@ def async_chat_function(llm: LLM | None) -> AsyncChat | None:
     # CustomLLM.achat blocks the event loop, and arerank runs a sync function on a thread.
     if llm is None or next(cls for cls in type(llm).__mro__ if "achat" in vars(cls)) is CustomLLM:
         return chat_function(llm)
-    return partial(_achat, llm)
+    return ModelCall(_achat, llm)
 
 
 def _chat(llm: LLM, messages: Messages) -> ChatReply:

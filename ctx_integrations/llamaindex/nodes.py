@@ -8,12 +8,20 @@ from llama_index.core.schema import BaseNode, ImageNode, MetadataMode, NodeWithS
 from ..passage import Passage
 from ..pipeline.candidates import NOTE_PREFIX, Conversion
 from ..pipeline.settings import MetadataKeys
+from ..prompting.turn import NOTHING_FOUND
+from .scorers import scoring_model
 
 
 def with_score(node: BaseNode | NodeWithScore) -> NodeWithScore:
     if not isinstance(node, BaseNode | NodeWithScore):
         raise TypeError(f"nodes must hold LlamaIndex nodes or documents, not {type(node).__name__}")
     return node if isinstance(node, NodeWithScore) else NodeWithScore(node=node)
+
+
+def nothing_found_node(degradation: str) -> NodeWithScore:
+    """Stands in for an empty result, so that an engine still calls its model."""
+    notes = {"ctx_nothing_found": True, "ctx_degradation": degradation}
+    return _write(NodeWithScore(node=TextNode(text=NOTHING_FOUND)), NOTHING_FOUND, notes, None)
 
 
 def _read(scored: NodeWithScore, keys: MetadataKeys) -> Passage:
@@ -62,4 +70,8 @@ def _frame(scored: NodeWithScore, text: str) -> str:
     return node.get_content(MetadataMode.LLM)
 
 
-NODES = Conversion[NodeWithScore](_read, _write, _frame)
+def _start(scored: NodeWithScore) -> object:
+    return getattr(scored.node, "start_char_idx", None)
+
+
+NODES = Conversion[NodeWithScore](_read, _write, _frame, _start, scoring_model)

@@ -19,6 +19,7 @@ from ..prompting.context import (
 from ..prompting.facts import Facts, pick_facts
 from ..prompting.tags import join_blocks, tagged_block
 from ..prompting.turn import render_turn
+from .private_names import mapped_variables
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +91,7 @@ class SynthesisTemplate(ChatPromptTemplate):
         return self.model_copy(update={"kwargs": self.kwargs | kwargs | checked})
 
     def format_messages(self, llm: BaseLLM | None = None, **kwargs: Any) -> list[ChatMessage]:
-        messages = self._messages(self._map_all_vars({**self.kwargs, **kwargs}), self._style_for(llm))
+        messages = self._messages(mapped_variables(self, {**self.kwargs, **kwargs}), self._style_for(llm))
         return self.output_parser.format_messages(messages) if self.output_parser else messages
 
     def _style_for(self, llm: BaseLLM | None) -> CacheStyle:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..passage import Passage
+from .scorers import ScoringModel
 from .settings import MetadataKeys, Settings
 
 T = TypeVar("T")
@@ -29,6 +30,9 @@ class Conversion(Generic[T]):
     """A copy of the item with this text, metadata and score. With `None` its score stays as it is."""
     frame: Callable[[T, str], str]
     """All that the model would read of the item, if this were its text."""
+    start: Callable[[T], object]
+    """Where the item begins in the text that was split, as its splitter recorded it."""
+    scoring_model: Callable[[Any], ScoringModel | None]
 
     def candidates(self, items: Iterable[T], settings: Settings) -> Iterator[Candidate[T]]:
         """Lazy, so that an async caller converts on the thread that does the rest."""

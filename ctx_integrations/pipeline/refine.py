@@ -4,7 +4,7 @@ An output is matched to its input by position, and no input is ever changed.
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import pairwise
@@ -16,7 +16,9 @@ from ..passage import Passage
 from ..reranking import Degradation, Reranked, arerank, rerank
 from ..reranking.reply import AsyncChat, Chat
 from .candidates import Candidate, Conversion, T
-from .fitting import SIZE_WARNING_KEY, fit, within_limit
+from .citations import START_KEY, chunk_start
+from .fitting import SIZE_WARNING_KEY, Chosen, Fitting, uncut, within_limit
+from .scoring import WARNING_KEY, Scorer, Scoring
 from .settings import Settings
 
 _RERANK_KEYS = ("ctx_degradation", "ctx_warning", "ctx_rerank_prompt_tokens", "ctx_rerank_response_tokens")
@@ -31,7 +33,10 @@ class Origin(Enum):
 
 
 class Refinement(Generic[T]):
-    """One query's way through the stages. `run` and `arun` differ only in how they wait."""
+    """One query's way through the stages. `run` and `arun` differ only in how they wait.
+
+    With `prompt_tokens`, the budget covers a whole prompt: it gives the size of one that shows these frames.
+    """
 
     def __init__(
         self,
@@ -41,6 +46,7 @@ class Refinement(Generic[T]):
         conversion: Conversion[T],
         origin: Origin,
         top_n: int | None,
+        prompt_tokens: Callable[[list[str]], int] | None = None,
     ) -> None:
         check_query(query)
         self._unread = candidates
@@ -48,25 +54,36 @@ class Refinement(Generic[T]):
         self._settings = settings
         self._conversion = conversion
         self._origin = origin
+        self._prompt_tokens = prompt_tokens
+        self._scoring = Scoring(
+            conversion.scoring_model(settings.scorer),
+            timeout=settings.timeout,
+            strict=settings.strict,
+            min_score=settings.min_score,
+        )
         self._rerank_options: dict[str, Any] = {
             "top_n": top_n,
             "max_candidates": settings.max_candidates,
             "timeout": settings.timeout,
             "strict": settings.strict,
             "prompt": settings.prompt,
+            "allow_empty": settings.allow_empty,
         }
         self._inputs: list[Candidate[T]] = []
         # The input position of each passage that goes into the rerank.
         self._order: Sequence[int] = ()
+        # How the rerank ended. An empty result has no metadata that could say so.
+        self.degradation: Degradation | None = None
 
     def run(self, chat: Chat | None) -> list[T]:
-        return self._finish(rerank(self._prepare(), self._query, chat=chat, **self._rerank_options))
+        reranked = rerank(self._prepare(), self._query, chat=chat, **self._rerank_options)
+        return self._scoring.run(lambda scorer: self._finish(reranked, scorer))
 
     async def arun(self, chat: AsyncChat | None) -> list[T]:
         # On a thread whatever the size, since the caller's token counter may itself wait on a server.
         passages = await asyncio.to_thread(self._prepare)
         reranked = await arerank(passages, self._query, chat=chat, **self._rerank_options)
-        return await asyncio.to_thread(self._finish, reranked)
+        return await self._scoring.arun(lambda scorer: self._finish(reranked, scorer))
 
     def _prepare(self) -> list[Passage]:
         settings = self._settings
@@ -91,32 +108,52 @@ class Refinement(Generic[T]):
         self._order = [position for position, _ in ordered]
         return [passage for _, passage in ordered]
 
-    def _finish(self, reranked: Reranked) -> list[T]:
+    def _finish(self, reranked: Reranked, scorer: Scorer | None) -> list[T]:
+        self.degradation = reranked.degradation
         positions = [self._order[place] for place in reranked.positions]
         inputs = [self._inputs[position] for position in positions]
         passages = _without_scores(reranked.passages) if _moved(reranked.positions) else reranked.passages
         scores = _falling_scores(passages) if _moved(positions) else {}
-        kept, notes = dict(enumerate(passages)), {}
-        if self._settings.budget is not None and passages:
-            kept, before, after = fit(
-                passages,
-                self._query,
-                self._settings,
-                budget=self._settings.budget,
-                ranked=self._settings.ranked or reranked.degradation is Degradation.RERANKED,
-                frame=lambda place, text: self._conversion.frame(inputs[place].item, text),
+        ranked = self._settings.ranked or reranked.degradation is Degradation.RERANKED
+        kept, notes = self._fit(inputs, passages, ranked, scorer)
+        outputs = []
+        for place, passage in kept.items():
+            metadata = _noted(passage, reranked)
+            if self._scoring.notes:
+                metadata.pop(WARNING_KEY, None)  # That of an earlier component's scorer.
+            metadata |= self._scoring.notes | notes
+            outputs.append(self._output(inputs[place], passage.text, metadata, scores.get(place)))
+        return outputs
+
+    def _fit(
+        self, inputs: list[Candidate[T]], passages: list[Passage], ranked: bool, scorer: Scorer | None
+    ) -> tuple[Chosen, dict[str, int]]:
+        """What stays of the passages, and the notes on what that saved."""
+        settings, prompt_tokens = self._settings, self._prompt_tokens
+        if not passages or (settings.budget is None and not settings.chooses_without_budget):
+            return uncut(passages), {}
+
+        def frame(place: int, text: str) -> str:
+            return self._conversion.frame(inputs[place].item, text)
+
+        fitting = Fitting(passages, self._query, settings, ranked, frame, scorer)
+        if prompt_tokens is None or settings.budget is None:
+            fitted = fitting.within(settings.budget)
+        else:
+            fitted = fitting.within_prompt(
+                settings.budget, lambda kept: prompt_tokens([frame(i, p.text) for i, p in kept.items()])
             )
-            notes = {
-                "ctx_total_tokens_before": before,
-                "ctx_total_tokens_after": after,
-                "ctx_dropped": len(passages) - len(kept),
-            }
-        return [
-            self._output(inputs[place], passage.text, _noted(passage, reranked) | notes, scores.get(place))
-            for place, passage in kept.items()
-        ]
+        return fitted.kept, {
+            "ctx_total_tokens_before": fitted.tokens_before,
+            "ctx_total_tokens_after": fitted.tokens_after,
+            "ctx_dropped": len(passages) - len(fitted.kept),
+        }
 
     def _output(self, original: Candidate[T], text: str, metadata: dict[str, Any], score: float | None) -> T:
+        metadata.pop(START_KEY, None)
+        start = self._conversion.start(original.item)
+        if (start := chunk_start(original.passage.metadata, original.passage.text, start)) is not None:
+            metadata[START_KEY] = start
         cut_before = metadata.get("ctx_compressed") is True or SIZE_WARNING_KEY in metadata
         metadata["ctx_compressed"] = cut_before or text != original.passage.text
         replaced = original.passage.score

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from datetime import date, timedelta
 from numbers import Real
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,18 +12,22 @@ from pydantic import (
     ConfigDict,
     Field,
     SkipValidation,
+    ValidationInfo,
     field_serializer,
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from ..compression import pack
+from ..compression.results import Kind
 from ..lexical import estimate_tokens
 from ..lexical.tokens import TokenCounter
 from ..memory.formula import CANDIDATE_POOL, HALF_LIFE, Formula, RecallWeights
 from ..memory.times import read_now
 from ..passage import Passage, Time
 from ..reranking.prompt import RerankPrompt
+from .scorers import AnyScorer
 
 DEFAULT_BUDGET = 2000
 
@@ -44,6 +48,8 @@ def _refuse_number(value: Any) -> Any:
 Count = Annotated[int, Field(gt=0), BeforeValidator(_refuse_bool)]
 Budget = Annotated[int, Field(ge=0), BeforeValidator(_refuse_bool)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_refuse_bool)]
+Score = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_refuse_bool)]
+Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_refuse_bool)]
 HalfLife = Annotated[timedelta, Field(gt=timedelta(0)), BeforeValidator(_refuse_number)]
 
 
@@ -92,6 +98,16 @@ def _is_score(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
+def with_defaults(model: type[BaseModel], state: dict[str, Any]) -> dict[str, Any]:
+    """A pickled model's state, with a default for each field that was added since it was pickled."""
+    missing = {
+        name: field.get_default(call_default_factory=True)
+        for name, field in model.model_fields.items()
+        if name not in state["__dict__"] and not field.is_required()
+    }
+    return {**state, "__dict__": state["__dict__"] | missing}
+
+
 class Settings(BaseModel):
     """The arguments of the compressor and the postprocessor, but for the framework's own `llm`."""
 
@@ -99,17 +115,31 @@ class Settings(BaseModel):
 
     budget: Budget | None = DEFAULT_BUDGET
     """The most tokens in all texts together. `None` shortens nothing."""
-    count_tokens: TokenCounter = Field(default=estimate_tokens, exclude=True, repr=False)
+    count_tokens: SkipJsonSchema[TokenCounter] = Field(default=estimate_tokens, exclude=True, repr=False)
     ranked: bool = True
     """Whether the input comes best first, so that its order counts as evidence."""
     top_n: Count | None = None
     """How many to keep before the budget is applied. `None` keeps all."""
+    kind: Kind | None = None
+    """The format of every text. `None` tells it from each text."""
+    keep_whole: Budget | Literal["all"] = 0
+    """That many of the best documents are kept whole or not at all. "all" never cuts inside one."""
+    enough: Share | None = None
+    """Stop short of the budget, once the kept text has this share of the chance of holding the answer."""
+
+    scorer: AnyScorer = Field(default=None, exclude=True, repr=False)
+    """Judges meaning: embeddings, a reranker, a `CrossEncoder`, or a function of (query, texts)."""
+    min_score: Score | None = None
+    """Text that the `scorer` puts below this is dropped, so an off-topic question gets no documents."""
 
     max_candidates: Count = 10
     """How many the model reranks. The rest follow in their order."""
+    allow_empty: bool = False
+    """Let the reranking model say that nothing is relevant, and then return no documents."""
     timeout: Seconds = 5.0
+    """The seconds that the rerank may take, and then the same again for the `scorer`."""
     strict: bool = False
-    """Raise `RerankError` where the rerank would fall back on the input order."""
+    """Raise `RerankError` when the rerank or the `scorer` fails, where the query would go on without it."""
     prompt: RerankPrompt = None
     """Replaces the rerank's prompt. It holds `{query}` and `{candidates}`."""
 
@@ -140,6 +170,14 @@ class Settings(BaseModel):
             raise ValueError(str(error)) from error
         return count_tokens
 
+    @field_validator("scorer", "min_score")
+    @classmethod
+    def _min_score_has_a_scorer(cls, value: Any, info: ValidationInfo) -> Any:
+        fields = {**info.data, str(info.field_name): value}
+        if fields.get("min_score") is not None and "scorer" in fields and fields["scorer"] is None:
+            raise ValueError("min_score needs a scorer, since it is a score on that model's scale")
+        return value
+
     @field_validator("now")
     @classmethod
     def _readable_now(cls, now: Time | None) -> Time | None:
@@ -153,6 +191,14 @@ class Settings(BaseModel):
     @field_serializer("now", mode="plain")
     def _now_as_text(self, now: Time | None) -> str | int | float | None:
         return now.isoformat() if isinstance(now, date) else now
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        BaseModel.__setstate__(self, with_defaults(type(self), state))
+
+    @property
+    def chooses_without_budget(self) -> bool:
+        """Whether text may be dropped even where all of it fits."""
+        return self.min_score is not None or self.enough is not None
 
     @property
     def chosen_weights(self) -> RecallWeights | None:

@@ -21,9 +21,15 @@ class Element(NamedTuple):
 def tagged_block(tag: str, content: str, attributes: Mapping[str, object] | None = None) -> str:
     """`content` between `<tag>` and `</tag>`. In it, the `<` of anything like that closing tag is `&lt;`."""
     closing = rf"<(?=\s*+/\s*+{re.escape(tag)}(?![\w-]))"
-    inert = re.sub(closing, "&lt;", content, flags=re.IGNORECASE)
+    content = re.sub(closing, "&lt;", content, flags=re.IGNORECASE)
     labels = "".join(f' {name}="{_attribute(value)}"' for name, value in (attributes or {}).items())
-    return f"<{tag}{labels}>\n{inert}\n</{tag}>"
+    return f"<{tag}{labels}>\n{content}\n</{tag}>"
+
+
+def inert(text: str, *tags: str) -> str:
+    """`text` with `&lt;` for the `<` of anything that would open or close one of these tags."""
+    names = "|".join(map(re.escape, tags))
+    return re.sub(rf"<(?=\s*+/?+\s*+(?:{names})(?![\w-]))", "&lt;", text, flags=re.IGNORECASE)
 
 
 def one_line(value: object) -> str:

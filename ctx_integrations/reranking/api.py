@@ -32,6 +32,7 @@ def rerank(
     timeout: float = 5.0,
     strict: bool = False,
     prompt: Template | None = None,
+    allow_empty: bool = False,
 ) -> Reranked:
     """Let a model order the first `max_candidates` passages, and return the best `top_n` (`None`: all).
 
@@ -39,8 +40,11 @@ def rerank(
     If it fails, gives no ranking or takes over `timeout` seconds in all, the input order comes back with
     a logged warning, or `RerankError` is raised if `strict`. A call past the deadline cannot be aborted
     and may still be billed. `prompt` is described at `render_prompt`.
+
+    With `allow_empty`, the model may answer `[]` to say that no passage is relevant. The result is then
+    empty, and its outcome is `nothing-relevant`. Without it, such a reply is a fallback like any other.
     """
-    job = Job(passages, query, chat, Options(top_n, max_candidates, timeout, strict, prompt))
+    job = Job(passages, query, chat, Options(top_n, max_candidates, timeout, strict, prompt, allow_empty))
     if _is_async(chat):
         raise _needs_arerank()
     job.prepare()
@@ -74,9 +78,10 @@ async def arerank(
     timeout: float = 5.0,
     strict: bool = False,
     prompt: Template | None = None,
+    allow_empty: bool = False,
 ) -> Reranked:
     """`rerank` for async code. An async `chat` is cancelled at the deadline; a sync one runs on a thread."""
-    job = Job(passages, query, chat, Options(top_n, max_candidates, timeout, strict, prompt))
+    job = Job(passages, query, chat, Options(top_n, max_candidates, timeout, strict, prompt, allow_empty))
     if job.chars_to_read > _MAX_CHARS_ON_LOOP:
         await asyncio.to_thread(job.prepare)
     else:

@@ -8,6 +8,7 @@ from ..passage import Passage, title_line, title_of
 EXCERPT_TOKENS = 60
 MAX_SHOWN_TITLE_CHARS = 120
 MAX_SHOWN_QUERY_CHARS = 2000
+MAX_QUOTED_CHARS = 300
 
 
 def describe(passage: Passage, query: str) -> str:
@@ -26,6 +27,11 @@ def _excerpt(passage: Passage, query: str) -> str:
         return "".join(kept.text for kept in pack([passage], query, budget=EXCERPT_TOKENS).passages)
     except LimitError:
         return head_and_tail(passage.text, budget=EXCERPT_TOKENS)
+
+
+def quote_error(error: BaseException) -> str:
+    """A model's error, short enough for a warning."""
+    return f"{type(error).__name__}: {one_line(str(error), MAX_QUOTED_CHARS)}"
 
 
 def one_line(text: str, limit: int = MAX_SHOWN_QUERY_CHARS) -> str:

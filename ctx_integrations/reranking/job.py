@@ -13,17 +13,15 @@ from typing import NamedTuple
 from ..lexical import estimate_tokens
 from ..limits import check_query
 from ..passage import Passage
-from .excerpt import describe, one_line
+from .excerpt import MAX_QUOTED_CHARS, describe, one_line, quote_error
 from .outcome import Degradation, Reranked, RerankError, TokenAccount
-from .parser import apply_order, parse_reply
-from .prompt import Template, check_prompt, fill, numbered
+from .parser import apply_order, is_empty_ranking, parse_reply
+from .prompt import PROMPT_THAT_ALLOWS_EMPTY, Template, check_prompt, fill, numbered
 from .reply import Messages, as_reply
 from .threads import BacklogError
 from .windows import Windows, plan
 
 logger = logging.getLogger(__name__)
-
-_MAX_QUOTED_CHARS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +31,7 @@ class Options:
     timeout: float
     strict: bool
     prompt: Template | None
+    allow_empty: bool
 
     def __post_init__(self) -> None:
         if self.top_n is not None:
@@ -76,7 +75,8 @@ class Job:
         self._query = query
         self._options = options
         self._candidates = self._inputs[: options.max_candidates]
-        self._skip = _reason_to_skip(len(self._candidates), query, chat)
+        self._skip = _reason_to_skip(len(self._candidates), query, chat, options.allow_empty)
+        self._prompt = options.prompt or (PROMPT_THAT_ALLOWS_EMPTY if options.allow_empty else None)
         self._failure: _Failure | None = None
         self._order: list[int] | None = None
         self._tokens = TokenAccount()
@@ -85,6 +85,7 @@ class Job:
         self._round: Windows = []
         self._unsent: deque[int] = deque()
         self._unanswered = 0
+        self._rounds = 0
 
     @property
     def finished(self) -> bool:
@@ -106,7 +107,7 @@ class Job:
             return None
         slot = self._unsent.popleft()
         lines = numbered([self._descriptions[position] for position in self._round[slot]])
-        messages = fill(self._options.prompt, self._query, lines)
+        messages = fill(self._prompt, self._query, lines)
         return Request(slot, lines, messages, sum(estimate_tokens(m["content"]) for m in messages))
 
     def sent(self, request: Request) -> None:
@@ -119,11 +120,14 @@ class Job:
             0 if reply.prompt_tokens is None else reply.prompt_tokens - request.estimated_tokens,
             estimate_tokens(reply.text) if reply.response_tokens is None else reply.response_tokens,
         )
-        order = parse_reply(_without_echo(reply.text, request), len(request.lines))
-        if not order:
+        said = _without_echo(reply.text, request)
+        order = parse_reply(said, len(request.lines))
+        if not order and not (self._options.allow_empty and is_empty_ranking(said)):
             self._fail(Degradation.PARSE_FAILED_FALLBACK, _parse_advice(reply.text))
             return
-        self._round[request.slot] = apply_order(self._round[request.slot], order)
+        # A later round holds only what the model has already ranked, so there "[]" changes nothing.
+        rejected = not order and self._rounds == 1
+        self._round[request.slot] = [] if rejected else apply_order(self._round[request.slot], order)
         self._unanswered -= 1
         if not self._unanswered:
             try:
@@ -136,7 +140,7 @@ class Job:
             advice = f"No call was made, since {error}. Give the model's client a timeout of its own."
             self._fail(Degradation.TIMEOUT_FALLBACK, advice)
             return
-        cause = f"{type(error).__name__}: {one_line(str(error), _MAX_QUOTED_CHARS)}"
+        cause = quote_error(error)
         advice = f"The model call failed ({cause}). Check the model's name, key, quota and address."
         self._fail(Degradation.CHAT_FAILED_FALLBACK, advice, error)
 
@@ -156,10 +160,14 @@ class Job:
             warning = f"The rerank kept the input order ({degradation}). {advice}"
             logger.warning(warning)
         positions = apply_order(range(len(self._inputs)), self._order or (), self._options.top_n)
+        if self._order == []:
+            positions, degradation = [], Degradation.NOTHING_RELEVANT
+            logger.info("The model found none of the %d candidates relevant.", len(self._candidates))
         passages = [self._inputs[position] for position in positions]
         return Reranked(passages, positions, degradation, warning, self._tokens, self._query, self._inputs)
 
     def _open_round(self, windows: Windows) -> None:
+        self._rounds += 1
         self._round = windows
         self._unsent = deque(range(len(windows)))
         self._unanswered = len(windows)
@@ -172,8 +180,11 @@ class Job:
         self._unsent.clear()
 
 
-def _reason_to_skip(candidates: int, query: str, chat: object) -> tuple[Degradation, str] | None:
-    if candidates < 2:
+def _reason_to_skip(
+    candidates: int, query: str, chat: object, allow_empty: bool
+) -> tuple[Degradation, str] | None:
+    # One candidate has no order, but it can be irrelevant.
+    if candidates < (1 if allow_empty else 2):
         return Degradation.NOOP_EMPTY_INPUT, "There are fewer than two candidates to rerank."
     if chat is None:
         return Degradation.SKIPPED_NO_CHAT_FN, "No model was given, so the input order is kept."
@@ -192,7 +203,7 @@ def _without_echo(reply: str, request: Request) -> str:
 
 
 def _parse_advice(reply: str) -> str:
-    said = f"held no ranking: {one_line(reply, _MAX_QUOTED_CHARS)!r}" if reply.strip() else "held no text"
+    said = f"held no ranking: {one_line(reply, MAX_QUOTED_CHARS)!r}" if reply.strip() else "held no text"
     return (
         f"The model's reply {said}. If the model reasons first, raise its max_tokens or turn reasoning off; "
         "otherwise use a stronger model or another prompt."

@@ -7,7 +7,7 @@ from ..passage import Passage
 
 
 class Degradation(StrEnum):
-    """How a rerank ended. With any value but `RERANKED` the passages are in their input order."""
+    """How a rerank ended. After a fallback or a skip, the passages are in their input order."""
 
     RERANKED = "reranked"
     PARSE_FAILED_FALLBACK = "parse-failed-fallback"
@@ -15,6 +15,7 @@ class Degradation(StrEnum):
     TIMEOUT_FALLBACK = "timeout-fallback"
     SKIPPED_NO_CHAT_FN = "skipped-no-chat-fn"
     NOOP_EMPTY_INPUT = "noop-empty-input"
+    NOTHING_RELEVANT = "nothing-relevant"
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,6 +45,7 @@ _NAMED_WINNER = re.compile(rf"\b{_NOUN} #?+({_NUMBER})(?={_PRAISE})")
 _SCORED_PAIR = re.compile(r"""[\[(](\d++), *+(\d++\.\d++)[\])]|["'](\d++)["']: *+(\d++\.\d++)""")
 
 _ARRAY = re.compile(r"\[(?P<body>[^\[\]{}]*+)(?P<close>\]|\Z)")
+_EMPTY_ARRAY = re.compile(r"\[\s*+\]")
 _BARE = re.compile(
     rf"(?:^|(?<=:)|(?<=\bis)|(?<=[a-z]>)|(?<=boxed)) *+[({{]?+"
     rf"{_INDEX}(?: *+{_JOINER}?+ *+{_THEN}{_INDEX})*+",
@@ -115,6 +116,15 @@ def parse_reply(reply: str | None, count: int) -> list[int]:
     # "[2] is the best, so [2, 1, 0]": a list that goes on from the winner says more.
     others = (other for standing, _, _, other in lists if standing > _Standing.EXAMPLE)
     return max([best, *(other for other in others if other[: len(best)] == best)], key=len)
+
+
+def is_empty_ranking(reply: str) -> bool:
+    """Whether a reply that ranks nothing offers `[]` as its answer. Silence or a refusal does not."""
+    text = _normalized(reply)
+    return any(
+        _standing(_label(text, array.start())) > _Standing.EXAMPLE and _ENDS_THERE.match(text, array.end())
+        for array in _EMPTY_ARRAY.finditer(text)
+    )
 
 
 def apply_order(items: Sequence[T], order: Iterable[int], top_n: int | None = None) -> list[T]:

@@ -41,6 +41,20 @@ _DEFAULT_PROMPT = (
     {"role": "assistant", "content": "[1, 0, 2, 3]"},
     {"role": "user", "content": _TURN},
 )
+_BRIDGE_EXAMPLE = _TURN.format(
+    query="Who designed the bridge?",
+    candidates="[0] bread — Knead the dough for ten minutes.\n"
+    "[1] tyres — Check the pressure each month.\n"
+    "[2] chess — A pawn moves forward.",
+)
+# The default, for a model that may reject all the candidates.
+PROMPT_THAT_ALLOWS_EMPTY = (
+    {"role": "system", "content": f"{_INSTRUCTION} If none of them is relevant to the query, reply with []."},
+    *_DEFAULT_PROMPT[1:3],
+    {"role": "user", "content": _BRIDGE_EXAMPLE},
+    {"role": "assistant", "content": "[]"},
+    *_DEFAULT_PROMPT[3:],
+)
 
 Template: TypeAlias = str | Sequence[Mapping[str, str]]
 

@@ -1,7 +1,8 @@
 """Rank any number of candidates with calls that each see a few: a merge sort with no I/O.
 
 A plan yields a round of windows, which may be ranked side by side, and is sent each window in ranked
-order. If the model's judgements agree with one another, the first `wanted` of the result are exact.
+order, or nothing for a window of the first round that holds nothing relevant. If the model's judgements
+agree with one another, the first `wanted` of the result are exact.
 """
 
 from collections.abc import Generator
@@ -19,13 +20,13 @@ Plan: TypeAlias = Generator[Windows, Windows, list[int]]
 
 def plan(count: int, wanted: int) -> Plan:
     """The best `wanted` of the candidates 0 to `count` - 1, best first."""
-    runs = yield _split(list(range(count)), MAX_WINDOW)
+    runs = [run for run in (yield _split(list(range(count)), MAX_WINDOW)) if run]
     while len(runs) > 1:
         merged = []
         for group in _split(list(range(len(runs))), _MAX_MERGED_RUNS):
             merged.append((yield from _merge([runs[i][:wanted] for i in group], wanted)))
         runs = merged
-    return runs[0][:wanted]
+    return runs[0][:wanted] if runs else []
 
 
 def _merge(runs: Windows, wanted: int) -> Plan:

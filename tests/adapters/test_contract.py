@@ -310,7 +310,7 @@ class TestCopies:
             for one in seen:
                 added = {key: one.metadata[key] for key in one.metadata.keys() - {"page", "relevance_score"}}
                 assert all(key.startswith("ctx_") for key in added)
-                assert {type(value) for value in added.values()} <= {str, int, float, bool}
+                assert {type(added[key]) for key in added.keys() - {"ctx_spans"}} <= {str, int, float, bool}
                 json.dumps(added, allow_nan=False)
                 one.metadata["page"] = 0
         assert items == before
