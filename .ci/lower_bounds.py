@@ -1,19 +1,28 @@
-"""Fail unless each requirement of the test extra is installed at its lower bound.
+"""Print requirements that hold the package and some extras at their lower bounds: `lower_bounds.py EXTRA...`.
 
-Where another package forces a newer version, the bound in pyproject.toml is one that no test has run on.
+What only the tests need loses its lower bound, so that each provider's client can be one that fits the old
+frameworks.
 """
 
 import sys
-from importlib.metadata import requires, version
+import tomllib
+from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.version import Version
+from packaging.specifiers import SpecifierSet
 
-untested = [
-    f"{requirement.name}>={bound.version} is untested: {version(requirement.name)} is installed"
-    for requirement in map(Requirement, requires("ctx-integrations") or [])
-    if requirement.marker is None or requirement.marker.evaluate({"extra": "test"})
-    for bound in requirement.specifier
-    if bound.operator == ">=" and Version(version(requirement.name)) != Version(bound.version)
-]
-sys.exit("\n".join(untested) or None)
+project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]
+extras = project["optional-dependencies"]
+
+for line in project["dependencies"] + [line for extra in sys.argv[1:] for line in extras[extra]]:
+    requirement = Requirement(line)
+    [lowest] = [bound.version for bound in requirement.specifier if bound.operator == ">="]
+    requirement.specifier = SpecifierSet(f"=={lowest}")
+    print(requirement)
+
+for line in [line for extra in ("agents", "llamaindex", "pdf", "examples", "test") for line in extras[extra]]:
+    requirement = Requirement(line)
+    if requirement.name != project["name"]:
+        upper = [str(bound) for bound in requirement.specifier if bound.operator != ">="]
+        requirement.specifier = SpecifierSet(",".join(upper))
+        print(requirement)

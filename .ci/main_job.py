@@ -1,5 +1,6 @@
 """Run the main job in an environment that holds the package and one extra: `python main_job.py [EXTRA]`."""
 
+import json
 import subprocess
 import sys
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any
 
 import ctx_integrations
 
+COMMAND = Path(sys.executable).with_name("ctx-integrations")
 EXAMPLE = Path(__file__).parents[1] / "examples" / "ask.py"
 QUESTION = "why was the payment declined"
 ANSWER = "09:17:01 ERROR payment declined: gateway timeout"
@@ -21,6 +23,7 @@ MISSING = {
     "langchain": ["agents", "llamaindex"],
     "agents": ["llamaindex"],
     "llamaindex": ["langchain"],
+    "pdf": [],
 }
 
 
@@ -35,9 +38,16 @@ def run(*command: str | Path) -> str:
 def core() -> None:
     assert Path(ctx_integrations.__file__).is_relative_to(sys.prefix), "the checkout is being imported"
     assert files(ctx_integrations).joinpath("py.typed").is_file()
-    command = Path(sys.executable).with_name("ctx-integrations")
-    expect_answer(run(command, QUESTION, "shop.log", "--budget", "200", "--html", "cut.html"))
+    expect_answer(run(COMMAND, QUESTION, "shop.log", "--budget", "200", "--html", "cut.html"))
     assert "<mark>payment</mark>" in Path("cut.html").read_text(encoding="utf-8")
+    Path("logs").mkdir(exist_ok=True)
+    Path("logs/windows.log").write_text(LOG, encoding="utf-16")
+    expect_answer(run(COMMAND, QUESTION, "logs", "--budget", "200"))
+    # The sample is package data, as are the style sheet and the scoring weights.
+    [row] = json.loads(run(COMMAND, "--evaluate", "--budget", "128", "--json", "--html", "report.html"))[
+        "rows"
+    ]
+    assert row["evidence"] > row["top_k_evidence"] > 0, row
 
     index = ctx_integrations.Index(map(ctx_integrations.Passage, [LOG, "A payment takes a day."]))
     reranked = ctx_integrations.rerank(index.recall(QUESTION), QUESTION, chat=lambda _: "[1, 0]")
@@ -67,6 +77,23 @@ def agent() -> None:
     expect_answer(graph.invoke({"messages": [QUESTION]})["messages"][2].text)
 
 
+def pdf() -> None:
+    from pypdf import PdfWriter
+    from pypdf.generic import DictionaryObject, NameObject, StreamObject
+
+    writer, content = PdfWriter(), StreamObject()
+    content.set_data(f"BT /F 12 Tf 20 400 Td ({ANSWER}) Tj ET".encode())
+    font = DictionaryObject({NameObject("/Subtype"): NameObject("/Type1")})
+    page = writer.add_blank_page(600, 800)
+    page[NameObject("/Resources")] = DictionaryObject(
+        {NameObject("/Font"): DictionaryObject({NameObject("/F"): font})}
+    )
+    page.replace_contents(content)
+    writer.encrypt("", "owner", algorithm="AES-256")
+    writer.write("shop.pdf")
+    expect_answer(run(COMMAND, QUESTION, "shop.pdf"))
+
+
 def expect_missing(extra: str) -> None:
     try:
         import_module(f"ctx_integrations.{MODULES[extra]}")
@@ -81,6 +108,8 @@ def main(extra: str = "") -> None:
     core()
     if extra == "agents":
         agent()
+    elif extra == "pdf":
+        pdf()
     elif extra:
         expect_answer(run(sys.executable, EXAMPLE, QUESTION, "shop.log", "--framework", extra))
     for other in MISSING[extra]:

@@ -15,7 +15,7 @@ if [ -z "$url" ]; then
   url=file://$(ls "$scratch"/dist/*.whl)
 fi
 
-for extra in "" langchain agents llamaindex; do
+for extra in "" langchain agents llamaindex pdf; do
   echo "--- ctx-integrations${extra:+[$extra]}"
   venv=$scratch/venv-$extra
   uv venv --quiet --python python3 "$venv"
