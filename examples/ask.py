@@ -11,22 +11,23 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from ctx_integrations import estimate_tokens
+from ctx_integrations.reading import read_paths
 
 INSTRUCTIONS = "Answer from the context alone, and name your source. If the answer is not there, say so."
 MAX_ANSWER_TOKENS = 256
 # The budget already bounds the prompt, so LlamaIndex need never split it over several calls.
 CONTEXT_WINDOW = 1_000_000
 
+# A text and its metadata.
+Text = tuple[str, dict[str, str]]
 # What the model said, or with no model the prompt; and the metadata of each source.
 Reply = tuple[str, list[dict[str, Any]]]
 
 
-def ask_langchain(files: dict[str, str], args: argparse.Namespace) -> Reply:
+def ask_langchain(texts: list[Text], args: argparse.Namespace) -> Reply:
     from ctx_integrations.langchain import ContextRetriever, build_prompt_template  # isort: skip
     from langchain_core.documents import Document
     from langchain_core.output_parsers import StrOutputParser
@@ -38,7 +39,7 @@ def ask_langchain(files: dict[str, str], args: argparse.Namespace) -> Reply:
 
         llm = ChatOpenAI(base_url=args.base_url, **client_options(args))
 
-    documents = [Document(text, metadata={"source": name}) for name, text in files.items()]
+    documents = [Document(text, metadata=metadata) for text, metadata in texts]
     retriever = ContextRetriever.from_documents(documents, budget=args.budget, llm=llm, timeout=args.timeout)
     answer = llm | StrOutputParser() if llm else RunnableLambda(lambda prompt: prompt.to_string())
     chain = RunnableParallel(context=retriever, question=RunnablePassthrough()).assign(
@@ -48,7 +49,7 @@ def ask_langchain(files: dict[str, str], args: argparse.Namespace) -> Reply:
     return result["answer"], [document.metadata for document in result["context"]]
 
 
-def ask_llamaindex(files: dict[str, str], args: argparse.Namespace) -> Reply:
+def ask_llamaindex(texts: list[Text], args: argparse.Namespace) -> Reply:
     from ctx_integrations.llamaindex import (  # isort: skip
         ContextPostprocessor,
         ContextRetriever,
@@ -65,7 +66,7 @@ def ask_llamaindex(files: dict[str, str], args: argparse.Namespace) -> Reply:
 
         llm = OpenAILike(api_base=args.base_url, is_chat_model=True, **client_options(args))
 
-    nodes = [TextNode(text=text, metadata={"source": name}) for name, text in files.items()]
+    nodes = [TextNode(text=text, metadata=metadata) for text, metadata in texts]
     engine = RetrieverQueryEngine(
         ContextRetriever.from_nodes(nodes, k=10),
         node_postprocessors=[
@@ -94,34 +95,32 @@ def client_options(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def read_files(paths: list[Path]) -> dict[str, str]:
-    """Each file is one document, so a table keeps its header and a log its line numbers."""
-    files = {}
-    for path in paths:
-        for file in files_in(path):
-            try:
-                files[str(file)] = file.read_text(encoding="utf-8-sig")
-            except (OSError, UnicodeError) as error:
-                reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-                if file == path:
-                    sys.exit(f"Cannot read {file}: {reason}")
-                print(f"Skipped {file}: {reason}", file=sys.stderr)
-    return files
-
-
-def files_in(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    for folder, folders, names in os.walk(path):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+def read_texts(paths: list[str]) -> list[Text]:
+    """A file, or a page of a PDF, stays whole, so a table keeps its header and a log its line numbers."""
+    try:
+        files = read_paths(paths, None, lambda cause: print(f"Skipped {cause}", file=sys.stderr))
+    except ValueError as error:
+        sys.exit(f"Cannot read {error}")
+    for file in files:
+        if file.note:
+            print(f"{file.name}: {file.note}", file=sys.stderr)
+    texts = [
+        (
+            text.removeprefix("\ufeff"),
+            {"source": file.name} | ({"page_label": str(page)} if file.is_pdf else {}),
+        )
+        for file in files
+        for page, text in enumerate(file.parts, 1)
+    ]
+    print(f"Read {len(files):,} file(s), {sum(estimate_tokens(text) for text, _ in texts):,} tokens.")
+    return texts
 
 
 def report(text: str, sources: list[dict[str, Any]]) -> None:
     print(text.rstrip(), "\n")
     for source in sources:
-        print(f"Source: {source['source']}{' (shortened)' if source['ctx_compressed'] else ''}")
+        page = f", page {source['page_label']}" if "page_label" in source else ""
+        print(f"Source: {source['source']}{page}{' (shortened)' if source['ctx_compressed'] else ''}")
     notes = sources[0]
     print(f"Tokens: {notes['ctx_total_tokens_before']:,} recalled, {notes['ctx_total_tokens_after']:,} sent")
     print(f"Rerank: {notes['ctx_degradation']}")
@@ -132,7 +131,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("question")
-    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="text files, and folders of them")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="text files, PDFs, and folders of them")
     parser.add_argument("--budget", type=int, default=400, help="tokens of context (default: %(default)s)")
     parser.add_argument("--framework", choices=FRAMEWORKS, help="run only this one")
     parser.add_argument("--base-url", help="of an OpenAI-compatible server")
@@ -150,12 +149,11 @@ def main() -> None:
     args = parse_arguments()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can show "…".
-    files = read_files(args.paths)
-    print(f"Read {len(files):,} file(s), {sum(map(estimate_tokens, files.values())):,} tokens.")
+    texts = read_texts(args.paths)
     for name in [args.framework] if args.framework else FRAMEWORKS:
         print(f"\n=== {name}: {'the answer' if args.model else 'the prompt that it would send'} ===\n")
         try:
-            text, sources = FRAMEWORKS[name](files, args)
+            text, sources = FRAMEWORKS[name](texts, args)
         except ImportError as error:
             sys.exit(str(error))
         except Exception as error:

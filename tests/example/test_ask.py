@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.adapters.hosts import filler
+from tests.command.test_reading import about, write_pdf
 from tests.support.server import ModelServer, Reply
-
-from .hosts import filler
 
 ASK = Path(__file__).parents[2] / "examples" / "ask.py"
 ANSWER = "The kiln is fired to 1240 degrees."
@@ -23,7 +23,7 @@ def ask(tmp_path, monkeypatch, capsys):
     Path("notes/.git/config").write_text("kiln fired hot, hidden")
     Path("notes/firing.md").write_text(f"{filler('zoo', 200)} {ANSWER}", encoding="utf-8-sig")
     Path("notes/shelves.txt").write_text("The kiln has four shelves.")
-    Path("notes/photo.png").write_bytes(b"\x89PNG\xff")
+    Path("notes/photo.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["ask.py", *arguments])
@@ -41,7 +41,13 @@ def test_with_no_model_it_prints_both_prompts(ask):
         assert ANSWER in section and QUESTION in section and "firing.md (shortened)" in section
         recalled, sent = (int(word.replace(",", "")) for word in section.split("Tokens: ")[1].split()[:3:2])
         assert sent <= 100 < 2000 < recalled
-    assert "hidden" not in out and "\ufeff" not in out and "photo.png: it is not UTF-8" in err
+    assert "hidden" not in out and "\ufeff" not in out and "photo.png: binary data" in err
+
+
+def test_a_pdf_is_cited_by_page(ask):
+    write_pdf("studio.pdf", about("wheel"), f"{about('shelf')}\n{ANSWER}")
+    out, _ = ask(QUESTION, "studio.pdf", "--budget", "60")
+    assert out.count(ANSWER) == out.count("Source: studio.pdf, page 2 (shortened)") == 2
 
 
 def test_with_a_model_it_reranks_and_answers(ask):
@@ -61,7 +67,7 @@ def test_a_server_that_refuses_gives_one_line(ask, framework):
     ("arguments", "message"),
     [
         ([QUESTION, "missing.txt"], "Cannot read missing.txt: No such file"),
-        ([QUESTION, "notes/photo.png"], "not UTF-8"),
+        ([QUESTION, "notes/photo.png"], "binary data"),
         (["zebras", "notes"], "no file shares a word"),
     ],
 )
