@@ -99,7 +99,7 @@ def as_case(given: object, place: str) -> Case:
         values = {"query": given["question"], **given} if "question" in given else given
         if absent := [key for key in _REQUIRED if key not in values]:
             raise ValueError(f"the case lacks {' and '.join(absent)}; its keys are {list(given)}")
-        return Case(**{field.name: values.get(field.name) for field in fields(Case)})
+        return Case(**{field.name: values[field.name] for field in fields(Case) if field.name in values})
     except (TypeError, ValueError) as error:
         raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{place}: {error}") from error
 

@@ -17,7 +17,7 @@ _CHUNKS_RETRIEVED = 20
 
 
 def sample_cases() -> list[Case]:
-    """Forty questions, each with the 20 chunks that an `Index` finds for it, best first.
+    """Forty questions, each with up to 20 chunks that an `Index` finds for it, best first.
 
     A model wrote the questions and chose the quotes. They show how `evaluate` works and are no benchmark:
     they share more words with their answers than users' questions may.
