@@ -23,19 +23,34 @@ _FILLER = frozenset(search_terms("ok okay yes thanks thank sure go continue one 
 _FENCE = ("```", "~~~")
 _DATA_LINE = re.compile(
     r"""\s*+(?:[{}\]]|\[[\[{"\d]|\[\s*+$|"[^"]{0,80}"\s?:|\d{4}-\d\d-\d\d[T ]\d|\d\d:\d\d:\d\d"""
-    r'|Traceback \(|File "|at [^\s(]++\('
-    r"|\[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b)"
+    r'|Traceback \(|File "|at [^\s(]++\()'
 )
+_LEVEL = re.compile(r"\s*+\[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b")
+# People start a sentence with an error's name too. A log does not speak of itself.
+_PERSONAL = re.compile(r"\bI(?:['’][a-z]{1,2})? [a-z]|\b(?:[Mm]y|me|we|[Pp]lease|pls|help)(?: |[.!]?$)")
 _INLINE_JSON = re.compile(r'\[?\{\s?"')
 # A run of this many lines was pasted, not typed, unless it reads as sentences.
 _PASTED_LINES = 8
 _MIN_TYPED_WORDS = 3
 
+# A question with no more terms than this, such as "fix this", is about the error that was pasted with it.
+_MAX_POINTING_TERMS = 4
+_ASKS_FOR_A_FIX = frozenset(search_terms("fix wrong error debug solve broken fail crash"))
+_ERROR_LINE = re.compile(
+    r"(?:Error|Exception)\b|(?i:\b(?:error|exception|fail(?:ed|ure)?|fatal|panic(?:ked)?|denied|refused|cannot"
+    r"|undefined|not found|no such|timed out|fault)\b)"
+)
+_ERROR_LINES = 2
+_MAX_ERROR_CHARS = 300
+# How LangChain's SummarizationMiddleware opens the message that it writes in the user's role.
+_SUMMARY_OPENING = "Here is a summary of the conversation to date:"
+
 
 def query_from(messages: Iterable[Mapping[str, Any]]) -> str:
     """The user's newest question, without tool results and pasted payloads.
 
-    A follow-up that says too little alone ("and the other one?") borrows from the user's turn before.
+    A follow-up that says too little alone ("and the other one?") borrows from the user's turn before, and a
+    bare "fix this" from the error that was pasted with it.
     """
     turns: list[str] = []
     for question in _questions_newest_first(messages):
@@ -51,7 +66,8 @@ def _questions_newest_first(messages: Iterable[Mapping[str, Any]]) -> Iterator[s
             raise TypeError(
                 f"messages must be mappings with 'role' and 'content', not {type(message).__name__}"
             )
-        if message.get("role") in _USER_ROLES and (question := _typed_part(_text_of(message.get("content")))):
+        text = _text_of(message.get("content")) if message.get("role") in _USER_ROLES else ""
+        if not text.startswith(_SUMMARY_OPENING) and (question := _question_in(text)):
             yield question
 
 
@@ -65,15 +81,41 @@ def _text_of(content: object) -> str:
     return ""
 
 
-def _typed_part(text: str) -> str:
+def _question_in(text: str) -> str:
+    lines = text.splitlines()
+    typed = _typed_part(lines)
+    terms = set(search_terms(typed)) - _FILLER
+    if len(terms) > _MAX_POINTING_TERMS:
+        return typed
+    kept = set(typed.splitlines())
+    pasted = [
+        line for line in map(str.strip, lines) if line and line not in kept and not line.startswith(_FENCE)
+    ]
+    pasted = [line[:_MAX_ERROR_CHARS] for line in pasted if _without_json(line).strip() not in kept]
+    errors = list(dict.fromkeys(filter(_ERROR_LINE.search, pasted)))
+    if len(errors) > _ERROR_LINES:
+        # A compiler's first error is the cause, and a traceback's last.
+        errors = [errors[0], errors[-1]]
+    if not errors and terms & _ASKS_FOR_A_FIX:
+        errors = pasted[-1:]
+    return "\n".join(filter(None, [typed, *errors]))
+
+
+def _is_data(line: str) -> bool:
+    if line.rstrip().endswith("?"):
+        return False
+    return bool(_DATA_LINE.match(line) or (_LEVEL.match(line) and not _PERSONAL.search(line)))
+
+
+def _typed_part(all_lines: list[str]) -> str:
     paragraphs: list[list[str]] = [[]]
     fenced = False
-    for line in text.splitlines():
+    for line in all_lines:
         if line.lstrip().startswith(_FENCE) and line.count("```") < 2:
             fenced = not fenced
         elif not line.strip():
             paragraphs.append([])
-        elif not fenced and (not _DATA_LINE.match(line) or line.rstrip().endswith("?")):
+        elif not fenced and not _is_data(line):
             paragraphs[-1].append(_without_json(line).strip())
     typed = "\n".join(line for lines in paragraphs for line in _typed_lines(lines)).strip()
     if len(typed) <= MAX_QUESTION_CHARS:
