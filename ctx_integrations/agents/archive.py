@@ -1,4 +1,4 @@
-"""The originals of cut results, as plain JSON for a checkpoint. Every later release must read this format."""
+"""The originals of cut results, as plain JSON. Every later release must read this format."""
 
 import base64
 import hashlib
@@ -24,11 +24,15 @@ class Archive(TypedDict):
     results: list[Entry]  # oldest first
 
 
+def id_of(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:_ID_CHARS]
+
+
 def archive_of(text: str, max_bytes: int) -> Archive | None:
     """An archive that holds `text` alone, or None if that is past the bound."""
     raw = text.encode("utf-8", "surrogatepass")
     entry = Entry(
-        id=hashlib.sha256(raw).hexdigest()[:_ID_CHARS],
+        id=id_of(text),
         data=base64.b64encode(zlib.compress(raw, _ZLIB_LEVEL)).decode(),
     )
     return (
@@ -47,6 +51,10 @@ def merge(older: Archive | None, newer: Archive) -> Archive:
                 break
             kept[entry["id"]] = entry
     return Archive(version=_VERSION, max_bytes=newer["max_bytes"], results=list(kept.values())[::-1])
+
+
+def holds(archive: Archive | None, id: str) -> bool:
+    return any(entry["id"] == id for entry in _entries(archive))
 
 
 def read(archive: Archive | None, id: str) -> str | None:

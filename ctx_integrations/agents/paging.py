@@ -7,8 +7,15 @@ from .lines import NumberedText
 from .notes import Refusal, page_note, with_note
 
 
-def page(source: NumberedText, span: tuple[int, int], offset: int, budget: int, count: TokenCounter) -> str:
-    """As much of `span` as fits, from `offset` characters into it."""
+def page(
+    source: NumberedText,
+    span: tuple[int, int],
+    offset: int,
+    budget: int,
+    count: TokenCounter,
+    note: Callable[[str, int | None], str] = page_note,
+) -> str:
+    """As much of `span` as fits, from `offset` characters into it, then `note(place, next offset)`."""
     text, (first, last) = source.text, span
     start = first + offset
     if offset and start >= last:
@@ -20,11 +27,11 @@ def page(source: NumberedText, span: tuple[int, int], offset: int, budget: int, 
             return f"Characters {min(start + 1, end)}-{end} of {len(text)}"
         last_line = first_line + text.count(source.newline, start, end - 1)
         whole = source.starts_line(start) and source.starts_line(end)
-        return f"{'Lines' if whole else 'Within lines'} {first_line}-{last_line} of {source.count}"
+        return f"{'Lines' if whole else 'Within lines'} {first_line}-{last_line} of {source.last}"
 
     def written(end: int) -> str:
         return with_note(
-            text[start:end], page_note(place(end) + source.scope, end - first if end < last else None)
+            text[start:end], note(place(end) + source.scope, end - first if end < last else None)
         )
 
     def fits(end: int) -> bool:

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_integrations import limits
+from ctx_integrations.agents import cutting
 from ctx_integrations.agents.archive import archive_of, merge, read
-from ctx_integrations.agents.cutting import cut
 from ctx_integrations.agents.reopening import reopen
 from ctx_integrations.agents.settings import OutputSettings
 from ctx_integrations.lexical import estimate_tokens
@@ -26,6 +26,10 @@ def dearer_together(text):
 
 def configured(budget=200, count_tokens=estimate_tokens):
     return OutputSettings(budget=budget, count_tokens=count_tokens, exclude=(), archive_bytes=10**7)
+
+
+def cut(text, question, tool, arguments, using, said=""):
+    return cutting.cut(cutting.Result(tool, arguments, [text], lambda: (question, said)), using)
 
 
 def ask(text, using=None, **arguments):
@@ -188,7 +192,7 @@ def test_empty_arguments_count_as_absent():
         (LOG, {"lines": "9-3"}, "1-900"),
         (LOG, {"lines": "9" * 5000}, '"120-180"'),
         (LOG, {"lines": "3", "offset": 500}, "past the end"),
-        (LOG, {"start_line": 300}, "id, lines, path, query, offset; not start_line"),
+        (LOG, {"start_line": 300}, "id, lines, path, query, offset, pattern; not start_line"),
         (LOG, {"offset": -1}, "negative"),
         (LOG, {"offset": "far"}, "offset"),
         (LOG, {"lines": "3", "query": "x"}, "without"),

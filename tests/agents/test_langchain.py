@@ -96,7 +96,14 @@ async def test_a_refusal_has_the_error_status(server):
     await host.reopen(id="nothing")
     assert tool_message(host).status == "error"
     [offered] = server.requests[0].body["tools"]
-    assert list(offered["function"]["parameters"]["properties"]) == ["id", "lines", "path", "query", "offset"]
+    assert list(offered["function"]["parameters"]["properties"]) == [
+        "id",
+        "lines",
+        "path",
+        "query",
+        "offset",
+        "pattern",
+    ]
 
 
 async def test_originals_survive_a_restart_on_sqlite(server, tmp_path):
