@@ -1,9 +1,14 @@
-"""Ten steps of a real agent over logs and JSON: the tokens that it sends, and the evidence that it sees.
+"""Real agents behind a scripted model: the tokens that they send, and what their model can still see.
 
-python benchmarks/agent_run.py --data DIR
+python benchmarks/agent_run.py --data DIR [--only PART]
 
-In each step the user asks a question, and a scripted model behind a real client reads a file and answers.
-The tool takes only the file's name and the model reopens nothing, so all rests on the first cut.
+history  50 reads of source files under one budget, beside LangChain's own middleware (agent_history.py)
+chat     long conversations fitted to 2,000 tokens, and the evidence that stays (agent_history.py)
+storage  the size of a SQLite checkpoint after the 50 reads (agent_history.py)
+cuts     ten questions about logs and JSON. The tool takes only the file's name and the model reopens
+         nothing, so all rests on the first cut.
+
+It exits with an error if a figure is below its floor.
 """
 
 import asyncio
@@ -18,6 +23,7 @@ from statistics import fmean
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import agent_history
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ClearToolUsesEdit, ContextEditingMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
@@ -190,17 +196,9 @@ def missed_floors(runs: dict[str, list[Figures]]) -> list[str]:
     return missed
 
 
-async def main() -> None:
-    parser = parser_with_data(__doc__)
-    parser.add_argument(
-        "--runs", type=int, default=5, choices=range(1, 101), metavar="N", help="draws of ten questions"
-    )
-    arguments = parser.parse_args()
-    rules = load_rules(arguments.data)
-    # Each result is counted again in every later request and in every score.
-    rules.count_tokens = cache(rules.count_tokens)
-    sets = {name: rules.load(name, arguments.data) for name in STEPS}
-    draws = [draw_steps(sets, seed) for seed in range(arguments.runs)]
+async def measure_cuts(rules: ModuleType, folder: Path, count: int) -> list[str]:
+    sets = {name: rules.load(name, folder) for name in STEPS}
+    draws = [draw_steps(sets, seed) for seed in range(count)]
 
     runs = {}
     for name, start in SYSTEMS.items():
@@ -215,6 +213,28 @@ async def main() -> None:
             exact = await reads_back(start, largest)
             print(f"{framework} reads back {largest.file}, {len(largest.text):,} characters: {exact}")
             missed += [] if exact else [f"{framework} does not read {largest.file} back exactly."]
+    return missed
+
+
+async def main() -> None:
+    parser = parser_with_data(__doc__)
+    parser.add_argument("--only", choices=["history", "chat", "storage", "cuts"])
+    parser.add_argument(
+        "--runs", type=int, default=5, choices=range(1, 101), metavar="N", help="draws of ten questions"
+    )
+    arguments = parser.parse_args()
+    rules = load_rules(arguments.data)
+    # Each result is counted again in every later request and in every score.
+    rules.count_tokens = count = cache(rules.count_tokens)
+    missed = []
+    if arguments.only in (None, "history"):
+        missed += await agent_history.measure_reads(count)
+    if arguments.only in (None, "chat"):
+        missed += agent_history.measure_chat(rules.load("locomo", arguments.data), count)
+    if arguments.only in (None, "storage"):
+        missed += agent_history.measure_storage()
+    if arguments.only in (None, "cuts"):
+        missed += await measure_cuts(rules, arguments.data, arguments.runs)
     if missed:
         raise SystemExit("\n".join(missed))
 
