@@ -20,10 +20,26 @@ _SPELLINGS = {
     "Ø": "O",
     "ł": "l",
     "Ł": "L",
+    "đ": "d",
+    "Đ": "D",
+    "æ": "ae",
+    "Æ": "Ae",
+    "œ": "oe",
+    "Œ": "Oe",
+    "\u2010": "-",
+    # Persian and Arabic keyboards give different code points for the same kaf, yeh, heh and digits.
+    "\u06a9": "\u0643",
+    "\u06cc": "\u064a",
+    "\u0649": "\u064a",
+    "\u06d5": "\u0647",
+    "\u06c1": "\u0647",
+    **{chr(zero + digit): str(digit) for zero in (0x660, 0x6F0, 0x966) for digit in range(10)},
 }
 _RESPELLED = re.compile(f"[{''.join(_SPELLINGS)}]")
 # Normalising sorts each run of combining marks in quadratic time; no language stacks this many.
 _MARK_PILE = re.compile(r"([^\w\s!-~]{32})[^\w\s!-~]+")
+# Accents, Korean letters and Japanese voicing marks, whose plain spelling depends on their neighbours.
+_MAY_COMPOSE = re.compile(r"[\u0300-\u036f\u1100-\u11ff\u3099\u309a]")
 _ASCII = bytes(range(128))
 _MAX_SWAPS = 100
 
@@ -37,21 +53,18 @@ def unaccent(text: str) -> str:
     return _RESPELLED.sub(lambda letter: _SPELLINGS[letter[0]], composed)
 
 
-def unaccent_in_place(text: str) -> str | None:
-    """`unaccent`, quickly, where it only swaps one character for another; else None."""
+def swaps_to_unaccent(text: str) -> dict[str, str] | None:
+    """The characters to replace, where that is all that the slower `unaccent` would do; else None."""
     if text.isascii():
-        return text
+        return {}
     foreign = text.encode("utf-8", "surrogatepass").translate(None, _ASCII).decode("utf-8", "surrogatepass")
     swaps = {old: new for old in set(foreign) if (new := _unaccent_character(old)) != old}
-    if len(swaps) > _MAX_SWAPS:
+    if len(swaps) > _MAX_SWAPS or _MAY_COMPOSE.search("".join([*swaps, *swaps.values()])):
         return None
-    if any(len(new) != 1 or unicodedata.combining(new) for new in swaps.values()):
-        return None
-    if not unicodedata.is_normalized("NFC", _MARK_PILE.sub(r"\1", foreign)):
-        return None
-    for old, new in swaps.items():
-        text = text.replace(old, new)
-    return text
+    # Marks that stay must be in their normal order already.
+    for old in swaps:
+        foreign = foreign if swaps[old] else foreign.replace(old, "")
+    return swaps if unicodedata.is_normalized("NFC", _MARK_PILE.sub(r"\1", foreign)) else None
 
 
 _unaccent_character = lru_cache(1 << 14)(unaccent)

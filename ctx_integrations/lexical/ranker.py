@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..limits import check_query
 from .bm25 import idf, saturation
+from .query import Query
 from .terms import search_terms
 
 
@@ -13,7 +14,7 @@ class Ranker:
 
     def __init__(self, query: str) -> None:
         check_query(query)
-        self._terms = frozenset(search_terms(query))
+        self._terms = frozenset(Query(query).counts)
 
     @property
     def active(self) -> bool:

@@ -2,22 +2,26 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, pairwise
 
 import numpy as np
 
 from .arrays import Flags, Floats, Ints
 from .bm25 import K1, B, idf, saturation
-from .folding import lower, unaccent, unaccent_in_place
-from .needles import Query
-from .rewriting import Rewritten
+from .folding import lower
+from .matching import RESPELLED, may_be_mistyped
+from .needles import find_written, is_in_letters
+from .query import Query, Term
+from .terms import Form
+from .unaccented import Unaccented
+from .words import OTHER_NUMERALS
+from .words_in_text import BATCH_HITS, Found, WordsInText
 
 # Working a block at a time bounds the memory for copies of the text.
 _BLOCK_CHARS = 1 << 19
-_NON_ASCII_RUN = re.compile(r"[^\x00-\x7f][^\x00-\x7f。！？]*")
 # After a whole word, unless that word is far longer than any needle.
 _BLOCK_END = re.compile(r'[^\s"]{0,4096}+')
 # A phrase that ends in a number counts in full: "task 5" and "stage 5" are different things.
@@ -26,6 +30,13 @@ _PHRASE_WEIGHT = 0.5
 _PHRASE_SLACK_CHARS = 5
 _ACCENT_CHARS = 5
 _OTHER_ACCENT_GRADE = 0.2
+# A text keeps this many hits, or one for every so many characters if that is more. A hit takes 24 bytes.
+_MAX_HITS = 1 << 20
+_CHARS_PER_HIT = 32
+# Its multiples spread evenly over 0..1 and fall in step with no pattern of a text.
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+_NOTHING: Found = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
 
 
 def blocks(text: str, end: re.Pattern[str] = _BLOCK_END) -> Iterator[tuple[int, str]]:
@@ -106,7 +117,10 @@ class Counts:
 
 
 def scan(query: Query, text: str) -> Hits:
-    parts = [_scan_block(query, start, block) for start, block in blocks(text) if query.terms]
+    """Every match of the query's terms and phrases.
+
+    In a text with millions of matches, those of the commonest terms are thinned out evenly.
+    """
     of_words = [term.weight for term in query.terms]
     of_phrases = [
         max(of_words[first], of_words[second])
@@ -114,40 +128,103 @@ def scan(query: Query, text: str) -> Hits:
         for first, second, _ in query.pairs
     ]
     weights = np.array(of_words + of_phrases)
-    if not parts:
-        return Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), weights)
-    term, offset, grade = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    words = Hits(term, offset, grade, weights)
-    return _with_phrases(query, words.where(np.argsort(term * len(text) + offset, kind="stable")), len(text))
+    if not query.terms or not text:
+        return Hits(*_NOTHING, weights)
+    limit = max(_MAX_HITS // (len(text) // _BLOCK_CHARS + 1), _BLOCK_CHARS // _CHARS_PER_HIT)
+    unmatched = {number: term for number, term in enumerate(query.terms) if may_be_mistyped(term)}
+    found, typos = [], []
+    for start, block in blocks(text):
+        for parts, (term, offset, grade) in zip(
+            (found, typos), _scan_block(query, block, unmatched, limit), strict=True
+        ):
+            if len(term):
+                parts.append((term, offset + start, grade))
+    if typos:
+        # A later block may have had the word itself.
+        mistyped = Hits(*_together(typos), weights)
+        mistyped = mistyped.where(np.isin(mistyped.term, list(unmatched)))
+        found.append((mistyped.term, mistyped.offset, mistyped.grade))
+    term, offset, grade = _together(found)
+    del found
+    return _with_phrases(query, Hits(*_in_order(term, offset, grade, len(text)), weights), len(text))
 
 
-def _scan_block(query: Query, start: int, block: str) -> tuple[Ints, Ints, Floats]:
-    plain, moved = unaccent_in_place(block), None
-    if plain is None:
-        moved = Rewritten(block, _NON_ASCII_RUN, cache(unaccent))
-        plain = moved.text
-    cased = " " + plain
-    lowered = lower(cased)
-    terms: list[int] = []
-    offsets: list[int] = []
-    grades: list[float] = []
-    for number, term in enumerate(query.terms):
-        for found, graded in term.find(cased, lowered):
-            terms += [number] * len(found)
-            offsets += found
-            grades += graded
-    grade = np.array(grades)
-    good = grade > 0
-    offset = np.array(offsets, np.int64)[good] - 1
-    offset = np.minimum(moved.original(offset), len(block) - 1) if moved else offset
-    term_of, grade = np.array(terms, np.int64)[good], grade[good]
-    for number, term in enumerate(query.terms) if query.spellings else ():
-        if spelling := query.spellings.get(term.text):
-            hits = np.flatnonzero(term_of == number)
+def _scan_block(query: Query, block: str, unmatched: dict[int, Term], limit: int) -> tuple[Found, Found]:
+    """The block's matches, and its typos of the terms still `unmatched`, from which it strikes its own."""
+    plain = Unaccented(block)
+    cased = f" {plain.text} "
+
+    def in_block(parts: Iterable[Found]) -> Found:
+        found = _NOTHING
+        for part in parts:
+            found = _thinned(_together([found, part]) if len(found[0]) else part, limit)
+        term, offset, grade = found
+        return term, plain.original(offset - 1), grade
+
+    in_letters = {number: term for number, term in enumerate(query.terms) if is_in_letters(term)}
+    words = WordsInText(cased) if in_letters else None
+    matches = words.matches(in_letters, query.joins) if words else ()
+    term, offset, grade = in_block(chain(matches, _written(query, in_letters, cased)))
+    for number in set(term[grade >= RESPELLED].tolist()) if unmatched else ():
+        unmatched.pop(number, None)
+    for number, each in enumerate(query.terms) if query.spellings else ():
+        if spelling := query.spellings.get(each.text):
+            hits = np.flatnonzero(term == number)
             exact = np.array([_is_spelled(spelling, block, at) for at in offset[hits].tolist()], bool)
             # In some languages other accents make another word. Text with none may just leave them out.
             grade[hits[~exact]] *= _OTHER_ACCENT_GRADE if exact.any() else 1.0
-    return term_of, offset + start, grade
+    return (term, offset, grade), in_block(words.typos(unmatched)) if words and unmatched else _NOTHING
+
+
+def _written(query: Query, in_letters: Container[int], cased: str) -> Iterator[Found]:
+    """The matches of the terms that are found as they are written, and of the other ways to write numbers."""
+    searches = [(n, t.text, t.form, 1.0) for n, t in enumerate(query.terms) if n not in in_letters]
+    for number, term in enumerate(query.terms):
+        searches += [(number, word, Form.WORD, RESPELLED) for word in OTHER_NUMERALS.get(term.text, ())]
+    lowered = lower(cased) if searches else ""
+    terms: list[int] = []
+    offsets: list[int] = []
+    grades: list[float] = []
+    for place, (number, word, form, share) in enumerate(searches, 1):
+        found, graded = find_written(word, form, cased, lowered)
+        terms += [number] * len(found)
+        offsets += found
+        grades += graded if share == 1 else [share * grade for grade in graded]
+        if len(terms) > BATCH_HITS or (terms and place == len(searches)):
+            yield np.array(terms), np.array(offsets), np.array(grades)
+            terms, offsets, grades = [], [], []
+
+
+def _together(parts: Sequence[Found]) -> Found:
+    if len(parts) < 2:
+        return parts[0] if parts else _NOTHING
+    term, offset, grade = map(np.concatenate, zip(*parts, strict=True))
+    return term, offset, grade
+
+
+def _thinned(found: Found, limit: int) -> Found:
+    """At most about `limit` hits. A term with no more than its share of them keeps all its own."""
+    term, offset, grade = found
+    if len(term) <= limit:
+        return found
+    counts = np.bincount(term)
+    share = limit
+    while np.minimum(counts, share).sum() > limit:
+        share = share * 7 // 8
+    kept = np.arange(len(term)) * _GOLDEN_RATIO % 1 * counts[term] < share
+    return term[kept], offset[kept], grade[kept]
+
+
+def _in_order(term: Ints, offset: Ints, grade: Floats, length: int) -> Found:
+    """By term and offset, and with the first alone of a term's hits at one offset."""
+    cell = term * length + offset
+    if (cell[1:] > cell[:-1]).all():
+        return term, offset, grade
+    order = cell.argsort(kind="stable")
+    cell = cell[order]
+    order = order[np.append(True, cell[1:] != cell[:-1])]
+    del cell
+    return term[order], offset[order], grade[order]
 
 
 def _is_spelled(spelling: str, text: str, offset: int) -> bool:

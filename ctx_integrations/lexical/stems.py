@@ -1,6 +1,7 @@
 """Stems, with the stemmer chosen by a word's script so that no language has to be set."""
 
 import threading
+from collections.abc import Sequence
 
 import Stemmer
 
@@ -35,3 +36,12 @@ def stem(word: str) -> str:
             if low <= word[0] <= high:
                 return stemmer.stemWord(BASE_FORM.get(word, word)) or word
     return word
+
+
+def stems(words: Sequence[str]) -> list[str]:
+    """`stem` of many short words in one script, in one call of the stemmer."""
+    for low, high, stemmer in _stemmers.by_range:
+        if low <= words[0][0] <= high:
+            found: list[str] = stemmer.stemWords(list(map(BASE_FORM.get, words, words)))
+            return found
+    return list(words)

@@ -1,6 +1,11 @@
-"""Text into terms. The terms of a text are those of its white-space-separated chunks, in order."""
+"""Text into terms: the one analysis that every stage shares.
+
+Once its broken words are mended, a text's terms are those of its white-space-separated chunks, in order.
+A term's key is the form in which it is compared: mostly its stem.
+"""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from enum import IntEnum, auto
 from functools import lru_cache
@@ -8,13 +13,14 @@ from itertools import chain
 
 import regex
 
+from .breaks import mend
 from .folding import lower, unaccent
 from .stems import stem
-from .words import STOP_WORDS, UNSPACED_STOP_WORDS
+from .words import ENGLISH_STOP_WORDS, KOREAN_PARTICLE, NAMES, STOP_WORDS, UNSPACED_STOP_WORDS
 
 # Raise it with any change to the terms that a text gives, or to what an index derives from them: a saved
 # index is then read from its texts again.
-ANALYSIS_VERSION = 1
+ANALYSIS_VERSION = 2
 
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _ALPHABETIC = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -30,6 +36,16 @@ _PARTS = regex.compile(
 _JOINERS = re.compile(r"[_./\-]+")
 _UNSPACED_STOP = re.compile("|".join(map(unaccent, UNSPACED_STOP_WORDS)))
 _HAN = regex.compile(r"\p{Han}")
+_KOREAN_NOUN = re.compile(rf"[가-힣](?={KOREAN_PARTICLE}$)")
+SYMBOL_ENDING = r"(?:\+\+(?![A-Za-z+])|[+#](?![A-Za-z0-9+#(]))"
+# Names that their symbols tell apart: C++, C#, AT&T, .NET.
+_SYMBOL_NAME = re.compile(
+    rf"((?<![\w.\-])(?:[A-Za-z]++{SYMBOL_ENDING}|[A-Za-z]{{1,3}}&[A-Za-z]{{1,3}}(?![\w=;]))"
+    r"""|(?<![^\s("'`\[*/])\.[A-Za-z]{2,}+(?![./\-]*\w))""",
+    re.ASCII,
+)
+_MAY_HOLD_SYMBOL_NAME = re.compile(r"[+#&]|\.[A-Za-z]")
+_NEGATION = re.compile(r"[nN]['’][tT]")
 
 # Longer runs are hashes and encoded data, whose "parts" are noise.
 _MAX_SPLIT_CHARS = 128
@@ -44,16 +60,18 @@ class Form(IntEnum):
     COMPOUND = auto()
     PART = auto()
     GRAM = auto()
+    NAME = auto()
+    """Matched only as it is written: "C++", or a stop word with capitals, such as "WHO" or "Will"."""
 
 
 def tokenize(text: str) -> list[str]:
     """Case-folded words. An identifier gives itself and its parts; a script without spaces gives n-grams."""
-    return [term for term, _ in analyse(text)]
+    return [term for term, _ in analyse(mend(text))]
 
 
 def search_terms(text: str) -> list[str]:
     """The terms as they are compared: stemmed, and without stop words."""
-    return list(chain.from_iterable(map(chunk_terms, text.split())))
+    return list(chain.from_iterable(map(chunk_terms, mend(text).split())))
 
 
 def chunk_terms(chunk: str) -> tuple[str, ...]:
@@ -62,29 +80,69 @@ def chunk_terms(chunk: str) -> tuple[str, ...]:
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
-    return tuple(search_form(term, form) for term, form in analyse(chunk) if term not in STOP_WORDS)
+    if chunk.isascii() and chunk.isalpha() and chunk[1:].islower() and (word := chunk.lower()) not in NAMES:
+        return () if word in STOP_WORDS else (stem(word),)
+    return tuple(search_form(word, form) for word, form in analyse(chunk) if is_searched(word, form, chunk))
 
 
 _cached_chunk_terms = lru_cache(_CACHED_CHUNKS)(_chunk_terms)
 
 
-def search_form(term: str, form: Form) -> str:
-    return term if form is Form.GRAM or (not term.isalpha() and term.isascii()) else stem(term)
+def is_searched(word: str, form: Form, chunk: str) -> bool:
+    """Whether a word of `chunk` is a term, and not a stop word."""
+    if word not in STOP_WORDS:
+        return True
+    if len(chunk) > _MAX_CACHED_CHARS:
+        return False
+    if form is Form.NAME:
+        # Neither "Don't" nor the end of "JOHN'S" is a name.
+        return not _NEGATION.search(chunk) and not (len(word) <= 2 and _after_apostrophe(word, chunk))
+    # Vietnamese "số" is no English "so".
+    return word in ENGLISH_STOP_WORDS and word not in unicodedata.normalize("NFC", chunk).lower()
+
+
+def _after_apostrophe(word: str, chunk: str) -> bool:
+    return f"'{word}" in chunk.lower().replace("’", "'")[1:]
+
+
+def search_form(word: str, form: Form) -> str:
+    """The word's key. That of a stop word used as a name is in capitals, which no other key is."""
+    if form is Form.NAME:
+        return word.upper() if word.isalpha() else word
+    return word if form is Form.GRAM or (not word.isalpha() and word.isascii()) else stem(word)
 
 
 def analyse(text: str) -> Iterator[tuple[str, Form]]:
-    for syllabic, alphabetic, word in (_ASCII_PIECES if text.isascii() else _PIECES).findall(unaccent(text)):
-        if word:
-            yield from _word_terms(word)
-        else:
+    plain = unaccent(text)
+    pieces = _SYMBOL_NAME.split(plain) if _MAY_HOLD_SYMBOL_NAME.search(plain) else [plain]
+    for place, piece in enumerate(pieces):
+        if place % 2:
+            yield piece.lower(), Form.NAME
+            if len(letters := piece.strip(".+#")) > 1 and letters.isalpha():
+                yield from ((word, Form.PART) for word, _ in _word_terms(letters))
+            continue
+        for syllabic, alphabetic, word in (_ASCII_PIECES if piece.isascii() else _PIECES).findall(piece):
+            if word:
+                yield from _word_terms(word)
+                continue
             for run in _UNSPACED_STOP.split(syllabic or alphabetic):
-                grams = _grams(run, 2) + _HAN.findall(run) * (len(run) > 1) if syllabic else _grams(run, 3)
+                grams = _syllable_grams(run) if syllabic else _grams(run, 3)
                 yield from ((gram, Form.GRAM) for gram in grams)
 
 
+def _syllable_grams(run: str) -> list[str]:
+    """Pairs, and the single characters that are words: Han ones, and a Korean noun before its particle."""
+    noun = _KOREAN_NOUN.match(run)
+    return _grams(run, 2) + _HAN.findall(run) * (len(run) > 1) + ([noun[0]] if noun else [])
+
+
 def _word_terms(word: str) -> list[tuple[str, Form]]:
-    if word.isalpha() and (word.islower() or word.istitle()):
-        return [(lower(word), Form.WORD)]
+    if word.isalpha() and (word.islower() or word.istitle() or word.isupper()):
+        lowered = lower(word)
+        is_name = lowered in STOP_WORDS and (
+            word != "I" if word.isupper() else word.istitle() and lowered in NAMES
+        )
+        return [(lowered, Form.NAME if is_name else Form.WORD)]
     segments = _JOINERS.split(word)
     parts: list[tuple[str, Form]] = []
     for segment in segments:

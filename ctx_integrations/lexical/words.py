@@ -1,5 +1,7 @@
 """Word lists: what carries no meaning in a query, and the English forms that a stemmer cannot join."""
 
+from .folding import unaccent
+
 _ENGLISH = """
 a about after again all also am an and any are aren as at be because been before being between both but by
 can could couldn d did didn do does doesn doing don during each for from had hadn has hasn have haven having
@@ -27,7 +29,22 @@ hangi nedir kimdir nerede nasil neden kac
 """
 
 ENGLISH_STOP_WORDS = frozenset(_ENGLISH.split())
-STOP_WORDS = ENGLISH_STOP_WORDS.union(_QUESTION_WORDS.split())
+STOP_WORDS = ENGLISH_STOP_WORDS.union(unaccent(_QUESTION_WORDS).split())
+
+# Stop words that are also people's names, where they have a capital. The first two can open a sentence.
+COMMON_NAMES = frozenset({"will", "don"})
+NAMES = COMMON_NAMES.union({"an", "can", "das", "do", "he", "nao", "so", "wen"})
+_BEFORE_A_NAME = "about ask by did do does for from had has is of tell to told was with"
+_AFTER_THE_VERB = (
+    "a an any he her his i it its my our she that the their there these they this those we you your"
+)
+BEFORE_A_NAME = frozenset(_BEFORE_A_NAME.split())
+AFTER_THE_VERB = frozenset(_AFTER_THE_VERB.split())
+# Stop words that are also written as one with the verb before them: "log in" and "login".
+VERB_PARTICLES = ("in", "on")
+
+# What Korean joins to the end of a noun, as a pattern.
+KOREAN_PARTICLE = "(?:에서|에게|으로|부터|까지|처럼|보다|하고|이랑|[은는이가을를에의도만로와과랑])[은는도만]?"
 
 # Scripts without spaces have no word to look up, so these are cut out of the run that holds them.
 _UNSPACED = """

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..lexical.arrays import Floats, Ints
 from .corpus import Corpus, View
-from .postings import Matches
+from .lookup import Matches
 from .turns import asks_when, role_asked_about
 
 # How many of the strongest rows bring their neighbours in as candidates.
@@ -36,9 +36,10 @@ def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: Floats) -> I
 
 
 def in_context(
-    corpus: Corpus, view: View, rows: Ints, query: str, terms: list[str], matches: Matches, weights: Floats
+    corpus: Corpus, view: View, rows: Ints, query: str, matches: Matches, weights: Floats
 ) -> Floats:
     """The relevance of `rows`, on any scale."""
+    terms = [term.key for term in matches.terms]
     # Line 0 of the table is "no neighbour", and stays zero.
     line_of = np.zeros(len(corpus.alive), np.int32)
     line_of[rows] = np.arange(1, len(rows) + 1)

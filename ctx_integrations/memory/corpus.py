@@ -20,7 +20,7 @@ from .filters import Filter, evaluate
 from .formula import read_confidences, searched_text
 from .postings import Postings
 from .times import read_times
-from .turns import TIME_TERMS, speaker_of
+from .turns import TIME_TERMS, read_label
 from .vectors import Matrix, Vectors
 from .vocabulary import Vocabulary, term_lengths, unpack
 
@@ -196,19 +196,19 @@ class Corpus:
         return corpus
 
     def _batch(self, passages: Sequence[Passage], seconds: Any, confidence: Any, vectors: Matrix) -> Batch:
-        texts = self.vocabulary.pack(map(searched_text, passages))
+        labels = [read_label(p.text) for p in passages]
+        texts = self.vocabulary.pack(map(searched_text, passages, [start for _, start in labels]))
         lengths = term_lengths(texts)
         tells_time = np.zeros(len(texts), bool)
         time_words = (unpack(b"".join(texts)) < len(TIME_TERMS)).nonzero()[0]
         tells_time[lengths.cumsum().searchsorted(time_words, "right")] = True
-        speakers = [speaker_of(p.text) for p in passages]
         columns = {
             "alive": True,
             "length": lengths,
             "seconds": seconds,
             "confidence": confidence,
             "thread": [0 if p.thread is None else self.threads[str(p.thread)] for p in passages],
-            "speaker": [self.speakers[name] if name else 0 for name in speakers],
+            "speaker": [self.speakers[name] if name else 0 for name, _ in labels],
             "has_question": ["?" in p.text or "？" in p.text for p in passages],
             "ends_in_question": [p.text.rstrip().endswith(("?", "？")) for p in passages],
             "tells_time": tells_time,

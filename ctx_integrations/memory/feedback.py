@@ -15,13 +15,14 @@ _LEADERS = 5
 # A clear winner all but speaks alone, which keeps it first when the query is for one known document.
 _LEADER_POWER = 4
 _GAIN = 2.0
+_LONG_GAIN = 0.5
 # With fewer matches or shorter texts, likeness is chance.
 _MIN_MATCHES = 16
 _MIN_MEAN_TERMS = 24
 _MAX_READ_TERMS = 1_000
 
 
-def with_feedback(corpus: Corpus, rows: Ints, scores: Floats) -> Floats:
+def with_feedback(corpus: Corpus, rows: Ints, scores: Floats, length: float) -> Floats:
     """The relevance of `rows`, on any scale."""
     if np.count_nonzero(scores) < _MIN_MATCHES:
         return scores
@@ -43,5 +44,5 @@ def with_feedback(corpus: Corpus, rows: Ints, scores: Floats) -> Floats:
     say[:_LEADERS] = relevance[best[:_LEADERS]] ** _LEADER_POWER
     centre = np.add.reduceat(vectors * say[text], starts[:-1])
     likeness = np.bincount(text, vectors * centre.repeat(holders))
-    relevance[best] += _GAIN * likeness / likeness.max()
+    relevance[best] += (_GAIN + (_LONG_GAIN - _GAIN) * length) * likeness / likeness.max()
     return relevance

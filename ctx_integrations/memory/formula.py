@@ -11,10 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..lexical.arrays import Floats
 from ..lexical.bm25 import idf
+from ..lexical.query import Query
 from ..lexical.terms import search_terms
 from ..limits import check_query
 from ..passage import Passage, Time
 from .times import logger, name_some, read_now, read_times
+from .turns import read_label
 
 Formula = Literal["gated", "additive"]
 
@@ -130,21 +132,26 @@ def score_memory(
     check_query(query)
     if not isinstance(memory, Passage):
         raise TypeError(f"memory must be a Passage, not {type(memory).__name__}")
-    wanted = dict.fromkeys(search_terms(query), 0)
+    wanted = dict.fromkeys(Query(query).counts, 0)
     size = 0
     for passage in corpus:
         size += 1
-        for term in wanted.keys() & search_terms(searched_text(passage)):
+        for term in wanted.keys() & _keys_of(passage):
             wanted[term] += 1
-    held = set(search_terms(searched_text(memory)))
+    held = set(_keys_of(memory))
     total = sum(idf(df, size) for df in wanted.values())
     coverage = sum(idf(df, size) for term, df in wanted.items() if term in held) / total if total else 0.0
     parts = coverage, recency_decay(memory.updated_at, now, half_life), *read_confidences([memory.confidence])
     return float(Scorer.checked(weights, None, "additive").score(*np.array(parts)))
 
 
-def searched_text(passage: Passage) -> str:
-    return f"{passage.title}\n{passage.text}" if passage.title else passage.text
+def searched_text(passage: Passage, start: int = 0) -> str:
+    """The title, and the text from `start` on."""
+    return f"{passage.title}\n{passage.text[start:]}" if passage.title else passage.text[start:]
+
+
+def _keys_of(passage: Passage) -> list[str]:
+    return search_terms(searched_text(passage, read_label(passage.text)[1]))
 
 
 def with_parts(metadata: Mapping[str, Any], parts: Iterable[float]) -> dict[str, Any]:

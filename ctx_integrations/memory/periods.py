@@ -128,12 +128,22 @@ _FORMS: tuple[tuple[re.Pattern[str], Callable[[_Fields, date], Period]], ...] = 
 _CUE = re.compile(
     r"[0-9]|\b(?:ago|this|last|past|yesterday|today|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
 )
+# "option 3 may be cheaper", "this may help": no capital, a word after it, and no preposition before.
+_BEFORE_A_DATE = "on in of by from since until till before after around during between to"
+_NOT_AFTER_PREPOSITION = "".join(
+    rf"(?<!\b(?i:{word}) )(?<!\b(?i:{word}) the )" for word in _BEFORE_A_DATE.split()
+)
+_AS_VERB = re.compile(
+    rf"\b{_NOT_AFTER_PREPOSITION}((?:[0-9]{{1,2}}|[Tt]his) )(?:may|march)"
+    r"(?= [a-z])(?! (?:at|in|and|or|to|with|for)\b)"
+)
 
 
 def periods_in(query: str, now: float) -> list[Period]:
-    text = " ".join(query[:_MAX_READ_CHARS].lower().split())
-    if not _CUE.search(text):
+    text = " ".join(query[:_MAX_READ_CHARS].split())
+    if not _CUE.search(text.lower()):
         return []
+    text = (_AS_VERB.sub(r"\1|", text) if " ma" in text else text).lower()
     periods = []
     for pattern, read in _FORMS:
         for match in islice(pattern.finditer(text), _MAX_PERIODS):

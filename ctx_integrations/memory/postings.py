@@ -14,35 +14,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..lexical.arrays import Ints
+from ..lexical.bm25 import saturation
 from .vocabulary import TERM_BYTES, term_lengths, unpack
 
-_DAMPING = 0.2
+Posting = tuple[NDArray[np.int32], NDArray[np.float32]]
+"""The rows that hold a term, in order, and its impact in each."""
+
+NO_POSTING: Posting = np.zeros(0, np.int32), np.zeros(0, np.float32)
+
+# A row of this many terms counts as one of mean length.
+_USUAL_TERMS = 36
 _BLOCK_TERMS = 1 << 23
 _LOOSE_TERMS = 1 << 9
 # Loose rows are sorted in once they are this share of the last block, which keeps a write's mean cost flat.
 _LOOSE_SHARE = 1 / 64
-_NO_ROWS, _NO_IMPACTS = np.zeros(0, np.int32), np.zeros(0, np.float32)
 
 
 def impact(count: Any, length: Any) -> Any:
-    """BM25's saturation in 0..1, damped by the row's own length rather than by its ratio to the mean.
+    """BM25's saturation, with the row's length taken against a fixed one rather than against the mean.
 
     It so depends on nothing but the row: it is worked out once, and no write or filter can change it.
+    The square root keeps the damping sound for a corpus of far longer or shorter rows.
     """
-    return count / (count + _DAMPING * np.sqrt(length))
-
-
-class Matches(NamedTuple):
-    """The rows that hold some terms, term after term, with each term's impact there."""
-
-    sizes: Ints
-    rows: Ints
-    impacts: NDArray[np.float32]
-
-    def where(self, kept: NDArray[np.bool_]) -> "Matches":
-        places = kept.nonzero()[0]
-        ends = places.searchsorted(self.sizes.cumsum())
-        return Matches(ends - np.append(0, ends[:-1]), self.rows[places], self.impacts[places])
+    return saturation(count, np.sqrt(length / _USUAL_TERMS), b=1.0)
 
 
 class _Block(NamedTuple):
@@ -146,22 +140,19 @@ class Postings:
         self._loose.clear()
         self._loose_size, self._sorted_rows = 0, len(self.texts)
 
-    def find(self, terms: Sequence[int]) -> Matches:
-        """In the order of `terms`, so that a sum over a row does not depend on how the index was built."""
-        wanted = np.array(terms, np.int64)
-        edges = np.array((wanted, wanted + 1)).T
+    def find(self, terms: Sequence[int]) -> list[Posting]:
+        edges = np.array([edge for term in terms for edge in (term, term + 1)], np.int64)
         spans = [block.starts[block.terms.searchsorted(edges)].tolist() for block in self._blocks]
-        rows: list[Any] = [_NO_ROWS]
-        impacts: list[Any] = [_NO_IMPACTS]
-        sizes = [0] * len(terms)
+        found = []
         for place, term in enumerate(terms):
+            parts: list[Any] = []
             for block, span in zip(self._blocks, spans, strict=True):
-                first, last = span[place]
-                rows.append(block.rows[first:last])
-                impacts.append(block.impacts[first:last])
-                sizes[place] += last - first
+                first, last = span[2 * place], span[2 * place + 1]
+                if last > first:
+                    parts.append((block.rows[first:last], block.impacts[first:last]))
             if loose := self._loose.get(term):
-                rows.append(loose[0])
-                impacts.append(loose[1])
-                sizes[place] += len(loose[0])
-        return Matches(np.array(sizes, np.intp), np.concatenate(rows, dtype=np.intp), np.concatenate(impacts))
+                parts.append(tuple(map(np.array, loose)))
+            if len(parts) > 1:
+                parts = [tuple(map(np.concatenate, zip(*parts, strict=True)))]
+            found.append(parts[0] if parts else NO_POSTING)
+        return found

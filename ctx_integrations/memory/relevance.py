@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 
 from ..lexical.arrays import Floats, Ints
-from ..lexical.bm25 import idf
-from ..lexical.terms import search_terms
+from ..lexical.query import Query
 from .context import in_context, with_neighbours
 from .corpus import Corpus, View
 from .embedding import Vector
 from .feedback import with_feedback
+from .lookup import exact_matches, graded_matches
 from .periods import closeness, periods_in, within_short
-from .postings import Matches
 
 _MIN_CANDIDATES = 256
-# A pasted page as a query is searched by its rarest terms.
-_MAX_TERMS = 128
+# Between these numbers of terms, a query turns from a typed question into a pasted text.
+_SHORT_TERMS, _LONG_TERMS = 12, 40
+_LONG_DAMPING = 0.2
+_PADDING_TERMS = 10
 # A time in the period that the query names multiplies a row's relevance, and adds a little of its own.
 _PERIOD_GAIN = 1.5
 _PERIOD_EVIDENCE = 0.25
@@ -34,13 +35,15 @@ _NOTHING = np.zeros(0, np.intp), np.zeros(0)
 
 def relevant_rows(corpus: Corpus, view: View, query: str, now: float, pool: int) -> tuple[Ints, Floats]:
     """The `pool` most relevant rows in the order added, and their relevance as a share of the best."""
-    terms, matches = _matches(corpus, view, query)
-    if len(terms) > _MAX_TERMS:
-        rarest = np.where(matches.sizes, matches.sizes, view.size + 1).argsort(kind="stable")[:_MAX_TERMS]
-        terms, matches = _matches(corpus, view, [terms[place] for place in sorted(rarest)])
-    weights = _weights(matches, view)
+    asked = Query(query)
+    matches = graded_matches(corpus, view, asked)
+    repeats = np.array([asked.counts[term.key] for term in matches.terms], float)
+    length = min(max((repeats.sum() - _SHORT_TERMS) / (_LONG_TERMS - _SHORT_TERMS), 0.0), 1.0)
+    weights = matches.rarity * repeats**length
     evidence = matches.impacts * weights.astype(np.float32).repeat(matches.sizes)
     scores = np.bincount(matches.rows, evidence, len(corpus.alive)).astype(np.float64, copy=False)
+    if length:
+        scores *= (corpus.length + _PADDING_TERMS) ** (-_LONG_DAMPING * length)
 
     periods = periods_in(query, now)
     if periods:
@@ -56,11 +59,15 @@ def relevant_rows(corpus: Corpus, view: View, query: str, now: float, pool: int)
     if not len(rows):
         return _NOTHING
 
-    if corpus.thread[rows].any():
+    threaded = np.count_nonzero(corpus.thread[rows])
+    mostly_alone = 2 * threaded < len(rows)
+    if threaded:
         rows = with_neighbours(corpus, view, rows, scores[rows])
-        relevance = in_context(corpus, view, rows, query, terms, matches, weights)
+        relevance = in_context(corpus, view, rows, query, matches, weights)
     else:
-        relevance = with_feedback(corpus, rows, scores[rows])
+        relevance = scores[rows]
+    if mostly_alone:
+        relevance = with_feedback(corpus, rows, relevance, length)
     if periods:
         evident = (relevance > 0) | dated[rows]
         relevance = _in_period(relevance, closeness(corpus.seconds[rows], periods)) * evident
@@ -86,8 +93,8 @@ def with_meaning(
 
 def covering_rows(corpus: Corpus, view: View, query: str, pool: int) -> tuple[Ints, Floats]:
     """The same for the additive formula: the share of the query's idf that a row holds."""
-    _, matches = _matches(corpus, view, query)
-    weights = _weights(matches, view)
+    matches = exact_matches(corpus, view, Query(query))
+    weights = matches.rarity
     held = np.bincount(matches.rows, weights.repeat(matches.sizes), 1)
     rows = _strongest(corpus, held, pool)
     return (rows, np.minimum(held[rows] / weights.sum(), 1.0)) if len(rows) else _NOTHING
@@ -95,19 +102,9 @@ def covering_rows(corpus: Corpus, view: View, query: str, pool: int) -> tuple[In
 
 def terms_held(corpus: Corpus, view: View, query: str, rows: Iterable[int]) -> list[set[str]]:
     """The query's terms that each of the rows holds."""
-    terms, matches = _matches(corpus, view, query)
-    places = np.arange(len(terms)).repeat(matches.sizes)
-    return [{terms[place] for place in places[matches.rows == row].tolist()} for row in rows]
-
-
-def _matches(corpus: Corpus, view: View, query: str | list[str]) -> tuple[list[str], Matches]:
-    terms = list(dict.fromkeys(search_terms(query))) if isinstance(query, str) else query
-    matches = corpus.postings.find([corpus.vocabulary.numbers.get(term, -1) for term in terms])
-    return terms, matches if view.visible is None else matches.where(view.visible[matches.rows])
-
-
-def _weights(matches: Matches, view: View) -> Floats:
-    return np.array([idf(df, view.size) for df in matches.sizes.tolist()])
+    matches = exact_matches(corpus, view, Query(query))
+    places = np.arange(len(matches.terms)).repeat(matches.sizes)
+    return [{matches.terms[place].key for place in places[matches.rows == row].tolist()} for row in rows]
 
 
 def _in_period(scores: Floats, close: Floats) -> Floats:

@@ -12,10 +12,26 @@ TIME_TERMS = tuple(
         )
     )
 )
-_USER, _ASSISTANT = search_terms("user assistant")
-_ROLES = dict(zip(search_terms("human ai"), (_USER, _ASSISTANT), strict=True))
+# In brackets, so that no term of a query is taken for them.
+USER, ASSISTANT = "<user>", "<assistant>"
+_ROLES = dict.fromkeys(("user", "human"), USER) | dict.fromkeys(("assistant", "ai", "bot"), ASSISTANT)
 
-_LABEL = re.compile(r"([^\W\d_][\w.'-]{0,23})(?: [A-Z][\w.'-]{0,23})?(?::\s|：)")
+_NAME = r"([^\W\d_][\w.'-]{0,23})(?: [A-Z][\w.'-]{0,23})?"
+_CLOCK = r"[\[(]?\d[\dT:./, -]{2,22}\d(?: ?[APap][Mm]|Z)?[\])]?"
+_ROLE = rf"((?i:{'|'.join(_ROLES)}))"
+_LABEL = re.compile(
+    rf"(?:{_CLOCK} (?:- )?)?(?:"
+    # Ann:   **Ann:**   Ann (10:32):   Ann>
+    rf"(?:#{{1,4}} |- |\*\*)?{_NAME}(?:\*\*)?(?: {_CLOCK})?(?::(?:\*\*)?\s|：|> )"
+    # [Ann]   <Ann>   <|user|>   (Ann)   **Ann**
+    rf"|(?:[\[(【]|<\|?|\*\*){_NAME}(?:[\])】]|\|?>|\*\*)(?:[:：]|(?=\s))"
+    # Only a role needs so little: user - hello   ### User   <user>hello
+    rf"|(?:#{{1,4}} |<\|im_start\|>)?{_ROLE}(?: [-–—|] |\r?\n|:)|[\[<]\|?{_ROLE}\|?[\]>])"
+)
+_ABOUT_ROLE = re.compile(
+    rf"\b(?:did|does|has|had) (?:the )?{_ROLE}\b"
+    rf"|\bthe {_ROLE} (?:said|told|asked|mentioned|suggested|wrote)\b"
+)
 _ABOUT_YOU = re.compile(
     r"\b(?:your|did you|you(?:'ve| had| have)? (?:[a-z]{2,12}(?<!e)ed|said|told|gave|made|wrote))\b"
 )
@@ -25,19 +41,32 @@ _ASKS_WHEN = re.compile(r"\s*(?:when|how long|(?:what|which) (?:year|month|date|
 _MAX_READ_CHARS = 2_000
 
 
-def speaker_of(text: str) -> str:
-    """The term of the name in a leading "Name: ", or ""."""
+def read_label(text: str) -> tuple[str, int]:
+    """The speaker of a turn that starts like "Ann: " or "[user] ", or ""; and where its terms start.
+
+    A name is searched with the text. A role is not, or "delete a user" would match every other turn.
+    """
     label = _LABEL.match(text)
-    terms = search_terms(label[1]) if label else None
-    return _ROLES.get(terms[0], terms[0]) if terms else ""
+    if not label:
+        return "", 0
+    name = label[label.lastindex or 0]
+    if role := _ROLES.get(name.lower()):
+        # "User Guide: " and "Human Resources: " name no role.
+        is_role = (
+            not text.startswith(" ", end := label.end(label.lastindex or 0)) or not text[end + 1].isalpha()
+        )
+        return (role, label.end()) if is_role else ("", 0)
+    return next(iter(search_terms(name)), ""), 0
 
 
 def role_asked_about(query: str) -> str:
     """The speaker that a user's pronouns point at: "what did you suggest", "where do I live"; or ""."""
     text = query[:_MAX_READ_CHARS].lower().replace("’", "'")
+    if named := _ABOUT_ROLE.search(text):
+        return _ROLES[named[1] or named[2]]
     if _ABOUT_YOU.search(text):
-        return _ASSISTANT
-    return _USER if _ABOUT_ME.search(text) and not _ABOUT_US.search(text) else ""
+        return ASSISTANT
+    return USER if _ABOUT_ME.search(text) and not _ABOUT_US.search(text) else ""
 
 
 def asks_when(query: str) -> bool:

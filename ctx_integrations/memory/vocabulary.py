@@ -1,35 +1,116 @@
-"""Terms as numbers, and a text as the packed numbers of its terms."""
+"""Terms as numbers, a text as the packed numbers of its terms, and the keys that are close to a term."""
 
 import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..lexical.breaks import mend
+from ..lexical.matching import (
+    KIN_CHARS,
+    MIN_MEMBER_CHARS,
+    RESPELLED,
+    has_joined_prefixes,
+    is_word,
+    joined,
+    relatedness,
+    respellings,
+)
+from ..lexical.query import Term
 from ..lexical.terms import chunk_terms
 
 _TERM = struct.Struct("=i")
 TERM_BYTES = _TERM.size
+_BEGINNING_CHARS = KIN_CHARS - 1
+_MIN_COMPOUND_CHARS = MIN_MEMBER_CHARS + _BEGINNING_CHARS
+_MAX_WORD_CHARS = 64
 _MAX_MEMO_CHUNKS = 1 << 19
 # A loop in C lets no other thread run, an event loop's included, so a long text is read in slices.
 _SLICE_CHARS = 1 << 16
 _SPACE = re.compile(r"\s")
-_PUNCTUATION = ",.;:!?\"'()[]*"
+_OPENING, _CLOSING = "(\"'[*", ",.:!?\"')]*"
 
 
 class Vocabulary:
     def __init__(self, first_terms: Iterable[str] = ()) -> None:
-        self.numbers = {term: number for number, term in enumerate(first_terms)}
+        self._keys = list(first_terms)
+        self.numbers = dict(zip(self._keys, count()))
+        # What approximate matching searches. A reader brings it up to date, so that a build pays nothing.
+        self._known = 0
+        self._by_joined: dict[str, list[str]] = {}
+        self._by_beginning: dict[str, list[str]] = {}
+        self._long_words = "\n"
 
     def pack(self, texts: Iterable[str]) -> list[bytes]:
         """Numbers new terms as it meets them. A word seen before costs one look-up, made in C."""
-        packed = _PackedChunks(self.numbers).__getitem__
+        packed = _PackedChunks(self._number).__getitem__
 
         def pack(text: str) -> bytes:
             return b"".join(map(packed, text.split()))
 
-        return [pack(t) if len(t) <= _SLICE_CHARS else b"".join(map(pack, _slices(t))) for t in texts]
+        return [
+            pack(t) if len(t) <= _SLICE_CHARS else b"".join(map(pack, _slices(t))) for t in map(mend, texts)
+        ]
+
+    def _number(self, key: str) -> int:
+        number = self.numbers.setdefault(key, len(self._keys))
+        if number == len(self._keys):
+            self._keys.append(key)
+        return number
+
+    def packed(self, keys: Sequence[str]) -> bytes | None:
+        """The keys as they would stand in a packed text, or None if one is unknown."""
+        if all(map(self.numbers.__contains__, keys)):
+            return b"".join([_TERM.pack(self.numbers[key]) for key in keys])
+        return None
+
+    def respellings(self, term: Term, joins: Sequence[str], *, numerals: bool) -> dict[str, float]:
+        """The other keys that are the same word as the term, or one of its `joins`, with their grades."""
+        self._catch_up()
+        same = respellings(term)
+        grades = {}
+        for whole in (*(same if numerals else same[:1]), *joins):
+            for key in (whole, *self._by_joined.get(whole, ())):
+                if key != term.key and key in self.numbers:
+                    grades[key] = RESPELLED
+        return grades
+
+    def relatives(self, term: Term) -> dict[str, float]:
+        """The keys that are the term's kin, or compounds of which one holds the other, with their grades."""
+        if not term.loose:
+            return {}
+        self._catch_up()
+        own, words = term.key, self._long_words
+        candidates = [*self._by_beginning.get(term.text[:_BEGINNING_CHARS], ())]
+        candidates += [own[start:] for start in range(1, min(len(own), _MAX_WORD_CHARS))]
+        if len(own) >= _BEGINNING_CHARS or has_joined_prefixes(own):
+            at = 0
+            while (at := words.find(own, at)) > 0:
+                start, at = words.rfind("\n", 0, at) + 1, words.find("\n", at)
+                candidates.append(words[start:at])
+        return {
+            key: grade
+            for key in candidates
+            if key != own and key in self.numbers and (grade := relatedness(term, key))
+        }
+
+    def _catch_up(self) -> None:
+        if self._known == len(self._keys):
+            return
+        keys = self._keys[self._known :]
+        self._known += len(keys)
+        tails = []
+        for key in keys:
+            if (whole := joined(key)) != key:
+                self._by_joined.setdefault(whole, []).append(key)
+            elif len(key) >= _BEGINNING_CHARS and is_word(key):
+                self._by_beginning.setdefault(key[:_BEGINNING_CHARS], []).append(key)
+                if len(key) >= _MIN_COMPOUND_CHARS or has_joined_prefixes(key):
+                    tails.append(f"{key}\n")
+        self._long_words += "".join(tails)
 
 
 def _slices(text: str) -> Iterator[str]:
@@ -41,18 +122,17 @@ def _slices(text: str) -> Iterator[str]:
 
 
 class _PackedChunks(dict[str, bytes]):
-    def __init__(self, numbers: dict[str, int]) -> None:
-        self._numbers = numbers
+    def __init__(self, number: Callable[[str], int]) -> None:
+        self._number = number
 
     def __missing__(self, chunk: str) -> bytes:
         if len(self) >= _MAX_MEMO_CHUNKS:
             self.clear()
         # Half of the distinct chunks in prose are a known word with punctuation around it.
-        if (word := chunk.strip(_PUNCTUATION)) != chunk:
+        if (word := chunk.lstrip(_OPENING).rstrip(_CLOSING)) != chunk:
             packed = self[word]
         else:
-            numbers = self._numbers
-            packed = b"".join([_TERM.pack(numbers.setdefault(t, len(numbers))) for t in chunk_terms(chunk)])
+            packed = b"".join(map(_TERM.pack, map(self._number, chunk_terms(chunk))))
         self[chunk] = packed
         return packed
 

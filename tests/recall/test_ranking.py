@@ -133,6 +133,8 @@ def test_feedback_lifts_a_document_that_reads_like_the_best():
         ("2023-05-08T13:56", "2023-05-08", "2023-05-09"),
         ("2023年5月8日", "2023-05-08", "2023-05-09"),
         ("in December 2023", "2023-12-01", "2024-01-01"),
+        ("on 3 may after lunch", "2024-05-03", "2024-05-04"),
+        ("at the 3 May meeting", "2024-05-03", "2024-05-04"),
         ("in May", "2024-05-01", "2024-06-01"),
         ("during 2022", "2022-01-01", "2023-01-01"),
         ("yesterday", "2024-12-10", "2024-12-11"),
@@ -155,7 +157,81 @@ def test_periods(words, first, end):
 
 
 @pytest.mark.parametrize(
-    "query", ["may I march", "port 2048", "31 February 2023", "in marching order", "last"]
+    "query",
+    [
+        "may I march",
+        "port 2048",
+        "31 February 2023",
+        "in marching order",
+        "last",
+        "option 3 may be cheaper",
+        "This may help",
+        "all 12 march home",
+    ],
 )
 def test_words_that_name_no_period(query):
     assert periods_in(query, epoch_seconds(NOW)) == []
+
+
+def test_a_verb_after_a_number_is_no_date():
+    option = Passage("Option 3 is cheaper than the rest.", updated_at="2024-09-01")
+    index = Index([option, Passage("The caretaker swept the yard.", updated_at="2024-05-03")])
+    assert [p.text for p in index.recall("option 3 may be cheaper", now="2024-09-01")] == [option.text]
+
+
+LABELS = [
+    "{}: ",
+    "[{}] ",
+    "[{}]: ",
+    "<{}> ",
+    "<|{}|>\n",
+    "({}) ",
+    "**{}:** ",
+    "**{}**: ",
+    "{}> ",
+    "### {}:\n",
+    "[10:32] {}: ",
+    "2024-05-01 10:32 - {}: ",
+    "{} (10:32 am): ",
+]
+
+
+@pytest.mark.parametrize("label", LABELS)
+def test_a_name_is_read_however_it_is_written(label):
+    said = [("Ann", "Bob, I adopted a dog"), ("Bob", "Good"), ("Ann", "Yes"), ("Bob", "I adopted a cat, Ann")]
+    turns = thread(*(label.format(name) + text for name, text in said))
+    assert "cat" in recalled(turns, "What did Bob adopt?")[0]
+    assert "dog" in recalled(turns, "What did Ann adopt?")[0]
+
+
+@pytest.mark.parametrize("label", [*LABELS, "{} - ", "### {}\n", "<{}>", "<|im_start|>{}\n"])
+@pytest.mark.parametrize("case", [str.lower, str.upper, str.title])
+def test_a_role_is_read_however_it_is_written(label, case):
+    said = [("user", "the hotel was noisy"), ("assistant", "try the hotel Astoria")]
+    turns = thread(*(label.format(case(role)) + text for role, text in said))
+    assert "Astoria" in recalled(turns, "which hotel did you suggest")[0]
+    assert "Astoria" in recalled(turns, "which hotel did the assistant name")[0]
+    assert "noisy" in recalled(turns[::-1], "how was my hotel")[0]
+
+
+@pytest.mark.parametrize("name", [None, "chat"])
+def test_a_role_in_a_query_is_a_search_term(name):
+    texts = [
+        "user: delete the file",
+        "user: thanks",
+        "user: hello",
+        "assistant: Delete a user under Settings",
+    ]
+    turns = thread(*texts, name=name)
+    assert recalled(turns, "how to delete a user")[0] == texts[3]
+    assert recalled([Passage("User Guide: start here")], "user") != []
+
+
+def test_one_threaded_passage_does_not_switch_feedback_off():
+    def words(topic):
+        return " ".join(f"{topic}{a}{b}" for a in "bcdfg" for b in "hjklm")
+
+    others = [Passage(f"wing {words(f'x{letter}')}") for letter in "abcdefghijklmnopqrst"]
+    documents = [*others, Passage(f"wing tests {words('aero')}"), Passage(f"wing flutter {words('aero')}")]
+    turn = Passage(f"wing {words('chat')} {words('more')}", thread="chat")
+    assert recalled([*documents, turn], "wing flutter", 2) == [documents[-1].text, documents[-2].text]

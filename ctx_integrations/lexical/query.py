@@ -1,0 +1,179 @@
+"""A query as terms: the one reading of it that recall, compression and `Ranker` share."""
+
+import re
+import unicodedata
+from collections.abc import Container
+from copy import copy
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from .breaks import mend
+from .folding import unaccent
+from .stems import stem
+from .terms import Form, analyse, is_searched, search_form
+from .words import AFTER_THE_VERB, BEFORE_A_NAME, COMMON_NAMES, OTHER_NUMERALS, STOP_WORDS, VERB_PARTICLES
+
+# Of a longer query the first and the last terms count: people ask before or after what they paste.
+MAX_TERMS = 192
+_PART_WEIGHT = 0.5
+_MIN_NUMBER_PART_CHARS = 3
+_MAX_CACHED_CHARS = 64
+_READ_CHARS = 2000
+# Only in a query as short as a typed one are neighbours also tried as one word.
+_MAX_JOINED_CHUNKS = 32
+
+_IDENTIFIER = re.compile(r"[\d_]|[a-z][A-Z]|[A-Z]{2}|\w[./]\w")
+_LATIN_WORD = re.compile(r"[a-z\xdf-\u024f\u1e00-\u1eff]+")
+_DIGIT = re.compile(r"\d")
+_SENTENCE_ENDS = (".", "?", "!", ":")
+
+
+class Term(NamedTuple):
+    text: str
+    form: Form
+    key: str
+    weight: float
+    loose: bool = False
+    """Whether it may match approximately. An identifier, a number or a name never does."""
+
+
+class Query:
+    """The distinct terms of a query, and the pairs of them that stand next to each other."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._chunks = mend(text).split()
+        terms: dict[str, Term] = {}
+        self.counts: dict[str, int] = {}
+        """How often the query has each key."""
+        self._gaps: dict[tuple[str, str], int] = {}
+        previous, gap = None, 0
+        for place, chunk in enumerate(self._chunks):
+            for term in _cached_terms(chunk) if len(chunk) <= _MAX_CACHED_CHARS else _terms(chunk):
+                if term.text in COMMON_NAMES or (term.form is Form.NAME and term.text.isalpha()):
+                    term = _name_or_stop_word(term, self._chunks, place)
+                word, form, key, weight, _ = term
+                if not weight:
+                    gap += len(word) + 1
+                    continue
+                if key not in terms or terms[key].weight < weight:
+                    terms[key] = term
+                self.counts[key] = self.counts.get(key, 0) + 1
+                if form is not Form.PART and form is not Form.GRAM:
+                    if previous and previous != key:
+                        self._gaps.setdefault((previous, key), gap)
+                    previous, gap = key, 0
+        self.all_terms = list(terms.values())
+        self.terms = self.all_terms.copy()
+        """Those that a text is scanned for: at most `MAX_TERMS`."""
+        del self.terms[MAX_TERMS // 2 : -MAX_TERMS // 2]
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int, int]]:
+        """The places in `terms` of two neighbours, and the characters of the stop words between them."""
+        number = {term.key: place for place, term in enumerate(self.terms)}
+        return [
+            (number[first], number[second], gap)
+            for (first, second), gap in self._gaps.items()
+            if first in number and second in number
+        ][:MAX_TERMS]
+
+    @cached_property
+    def joins(self) -> dict[str, list[str]]:
+        """For a term's key, the keys of it and a neighbour written as one word: "data base", "log in"."""
+        joins: dict[str, list[str]] = {}
+        if len(self._chunks) <= _MAX_JOINED_CHUNKS:
+            for first, second in pairwise(self._chunks):
+                if len(first) + len(second) <= _MAX_CACHED_CHARS:
+                    for key, joined in _joins(first, second):
+                        joins.setdefault(key, []).append(joined)
+        return joins
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The Latin words that have accents, by their plain form."""
+        if self.text.isascii():
+            return {}
+        words = _LATIN_WORD.findall(unicodedata.normalize("NFC", self.text[:_READ_CHARS]).lower())
+        return {
+            plain: word for word in words if (plain := unaccent(word)) != word and len(plain) == len(word)
+        }
+
+    def numbers_only(self) -> "Query":
+        """The terms that can match a digit."""
+        terms = [term for term in self.terms if term.text in OTHER_NUMERALS or _DIGIT.search(term.text)]
+        return self._with(terms, [])
+
+    def reweighted(self, keys: Container[str], factor: float) -> "Query":
+        terms = [
+            term._replace(weight=term.weight * factor) if term.key in keys else term for term in self.terms
+        ]
+        return self._with(terms, self.pairs)
+
+    def extended(self, words: str, weight: float) -> "Query":
+        known = {term.key for term in self.terms}
+        added = [term._replace(weight=weight) for term in Query(words).terms if term.key not in known]
+        return self._with(self.terms + added, self.pairs)
+
+    def _with(self, terms: list[Term], pairs: list[tuple[int, int, int]]) -> "Query":
+        result = copy(self)
+        result.terms, result.pairs = terms, pairs
+        return result
+
+
+def _terms(chunk: str) -> tuple[Term, ...]:
+    """A stop word is a term of no weight."""
+    if (
+        chunk.isascii()
+        and chunk.isalpha()
+        and chunk[1:].islower()
+        and (word := chunk.lower()) not in STOP_WORDS
+    ):
+        return (Term(word, Form.WORD, stem(word), 1.0, True),)
+    is_prose = not _IDENTIFIER.search(chunk)
+    terms = []
+    for word, form in analyse(chunk):
+        if not is_searched(word, form, chunk):
+            terms.append(Term(word, Form.WORD, word, 0.0))
+        elif form is not Form.PART or len(word) >= (_MIN_NUMBER_PART_CHARS if word.isdigit() else 2):
+            is_partial = form is Form.PART or (form is Form.GRAM and len(word) == 1)
+            loose = is_prose and form in (Form.WORD, Form.PART)
+            terms.append(
+                Term(word, form, search_form(word, form), _PART_WEIGHT if is_partial else 1.0, loose)
+            )
+    return tuple(terms)
+
+
+_cached_terms = lru_cache(1 << 14)(_terms)
+
+
+def _name_or_stop_word(term: Term, chunks: list[str], place: int) -> Term:
+    """Tells "plan A", "VAT in IT" and "what did Will order" from "A plan" and "Will it rain"."""
+    chunk, around = chunks[place], chunks[max(place - 2, 0) : place + 3]
+    before = chunks[place - 1].lower() if place else "."
+    after = chunks[place + 1].lower() if place + 1 < len(chunks) else ""
+    if term.form is not Form.NAME:
+        is_name = chunk.lower().rstrip("?.,") in (term.text, f"{term.text}'s") and (
+            before in BEFORE_A_NAME or "'" in chunk
+        )
+    elif len(around) > 2 and " ".join(around).isupper():
+        is_name = False
+    elif len(term.text) > 1 and term.key in chunk:
+        is_name = True
+    elif before.endswith(_SENTENCE_ENDS):
+        is_name = term.text in COMMON_NAMES and after not in AFTER_THE_VERB
+    else:
+        is_name = True
+    return Term(term.text, Form.NAME, term.text.upper(), 1.0) if is_name else term._replace(weight=0.0)
+
+
+def _joins(first: str, second: str) -> list[tuple[str, str]]:
+    left, right = _cached_terms(first), _cached_terms(second)
+    if len(left) != 1 or len(right) != 1 or not first[-1].isalpha() or not left[0].weight:
+        return []
+    if not right[0].weight and right[0].text not in VERB_PARTICLES:
+        return []
+    word = left[0].text + right[0].text
+    joined = stem(word) if word.isalpha() else word
+    return [(term.key, joined) for term in (*left, *right) if term.weight and term.form is Form.WORD]
