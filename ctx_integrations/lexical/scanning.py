@@ -132,7 +132,8 @@ def scan(query: Query, text: str) -> Hits:
         return Hits(*_NOTHING, weights)
     limit = max(_MAX_HITS // (len(text) // _BLOCK_CHARS + 1), _BLOCK_CHARS // _CHARS_PER_HIT)
     unmatched = {number: term for number, term in enumerate(query.terms) if may_be_mistyped(term)}
-    found, typos = [], []
+    found: list[Found] = []
+    typos: list[Found] = []
     for start, block in blocks(text):
         for parts, (term, offset, grade) in zip(
             (found, typos), _scan_block(query, block, unmatched, limit), strict=True

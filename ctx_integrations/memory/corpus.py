@@ -162,9 +162,13 @@ class Corpus:
 
     def derived(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
         """All that was worked out from the passages, as lists of names and as arrays, for saving."""
-        names = {"terms": self.vocabulary.numbers, "threads": self.threads, "speakers": self.speakers}
+        names: dict[str, list[Any]] = {
+            "terms": list(self.vocabulary.numbers),
+            "threads": list(self.threads),
+            "speakers": list(self.speakers),
+        }
         columns = {name: getattr(self, name)[: len(self.records)].copy() for name in _COLUMNS}
-        return {kind: list(codes) for kind, codes in names.items()}, columns | self.postings.arrays()
+        return names, columns | self.postings.arrays()
 
     @classmethod
     def from_derived(

@@ -132,7 +132,7 @@ class Index:
         index = cls(**saved.settings, embed=embed)
         index._corpus = corpus = saved.corpus
         if embed is not None:
-            rows = (~corpus.vectors.of_rows(corpus.live_rows()).any(axis=1)).nonzero()[0] + 1
+            rows = np.flatnonzero(~corpus.vectors.of_rows(corpus.live_rows()).any(axis=1)) + 1
             passages = list(map(corpus.passage, rows.tolist()))
             vectors = vectors_for(index, passages)
             matrix = corpus.vectors.stacked([vectors.get(searched_text(p)) for p in passages])

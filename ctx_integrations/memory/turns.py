@@ -59,6 +59,10 @@ def read_label(text: str) -> tuple[str, int]:
     return next(iter(search_terms(name)), ""), 0
 
 
+def speaker_of(text: str) -> str:
+    return read_label(text)[0]
+
+
 def role_asked_about(query: str) -> str:
     """The speaker that a user's pronouns point at: "what did you suggest", "where do I live"; or ""."""
     text = query[:_MAX_READ_CHARS].lower().replace("’", "'")

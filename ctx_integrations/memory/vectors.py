@@ -47,6 +47,8 @@ class Vectors:
 
     def similarities(self, query: Vector, rows: Ints) -> Floats:
         """Cosines. A matrix product would be quicker, but its last bits depend on where a row stands."""
-        if 4 * len(rows) < len(self._matrix):
-            return np.einsum("ij,j->i", self._matrix[rows], query).astype(np.float64)
-        return np.einsum("ij,j->i", self._matrix, query)[rows].astype(np.float64)
+        few = 4 * len(rows) < len(self._matrix)
+        cosines: Floats = np.einsum("ij,j->i", self._matrix[rows] if few else self._matrix, query).astype(
+            float
+        )
+        return cosines if few else cosines[rows]
