@@ -1,26 +1,27 @@
-"""`compress` and `pack`: one text is a pack of one, so both run the same way."""
+"""`compress` and `pack`. One text is a pack of one, so both run the same way."""
 
-from collections.abc import Callable, Iterable, Sequence
+import logging
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
-from numbers import Integral
-from typing import get_args
+from numbers import Integral, Real
 
-from ..lexical.needles import Query
 from ..lexical.tokens import TokenCounter, estimate_tokens
-from ..limits import check_query, check_text
+from ..limits import LimitError, check_text
 from ..passage import Passage
-from .document import Budget, Document
 from .ends import both_ends
-from .kinds import detect, open_as, open_passage
-from .rating import rated_offers
-from .results import Compressed, Kind, Packed
-from .selector import Kept, select
+from .formats import parse
+from .formats.lines import Lines
+from .job import SEPARATOR as SEPARATOR
+from .job import Frame, Job, KeepWhole, Options, all_of
+from .order import Place
+from .region import Kind, Region
+from .render import render
+from .results import Compressed, Packed
+from .scoring.scorer import Scorer
+from .select import Budget
+from .view import View
 
-Frame = Callable[[int, str], str]
-SEPARATOR = "\n\n"
-# Within one call only: the output was counted when it was chosen, and a user's tokenizer may be slow.
-_REMEMBERED_COUNTS = 32
+logger = logging.getLogger(__name__)
 
 
 def compress(
@@ -30,31 +31,35 @@ def compress(
     budget: int,
     count_tokens: TokenCounter = estimate_tokens,
     kind: Kind | None = None,
+    scorer: Scorer | None = None,
+    min_score: float | None = None,
+    enough: float | None = None,
 ) -> Compressed:
     """Cut `text` to at most `budget` tokens, markers included, keeping what answers `query`.
 
-    Text that fits comes back unchanged. The format is told from the text unless `kind` names it.
+    Text that fits comes back unchanged, unless `enough` or `min_score` is set.
+
+    - `kind` names the format, which is otherwise told from the text.
+    - `scorer(query, texts)` gives a score for each text, from a model of yours. It is blended with the words.
+    - `min_score` drops what the scorer rates lower, so the result can be empty.
+    - `enough`, a share in 0..1, stops early: once the kept text is that likely to hold the answer.
     """
     check_text(text)
-    check_query(query)
-    limit = _budget(budget, count_tokens)
-    if kind is not None and kind not in get_args(Kind):
-        raise ValueError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
+    options = Options(query, _budget(budget, count_tokens), kind, scorer, min_score, enough)
     before = count_tokens(text)
-    if before <= budget:
-        return Compressed(
-            text, kind or detect(text), ((0, len(text)),) if text else (), before, before, text, query
-        )
-    terms = Query(query)
-    kind, document = open_as(kind, text, terms, limit)
-    kept = select(
-        rated_offers([document], [Passage(text)], terms, limit, ranked=False),
-        limit,
-        lambda kept: document.render(kept.get(document, [])),
-    ).get(document, [])
-    output = _within(limit, document.render(kept))
-    spans = tuple(document.source_spans(kept)) if output else ()
-    return Compressed(output, kind, spans, before, limit.count(output), text, query)
+    if text.isspace() and before > budget:
+        return Compressed("", kind or "prose", (), before, count_tokens(""), text, query)
+    if not text.strip() or (before <= budget and not options.cuts_what_fits):
+        return Compressed(text, kind or kind_of(text), all_of(text), before, before, text, query)
+    region = parse(View.of(text), kind)
+    job = Job([Passage(text)], {0: region}, options, lambda _, text: text, before)
+    output, after = job.texts.get(0, ""), job.tokens
+    if not output:
+        # Where no unit fits, a marker still tells the reader that there was a text.
+        marker = "" if job.found_nothing else render(Place(region, 0), {})
+        output = marker if count_tokens(marker) <= budget else ""
+        after = count_tokens(output)
+    return Compressed(output, region.kind, job.spans(0), before, after, text, query)
 
 
 def pack(
@@ -64,13 +69,32 @@ def pack(
     budget: int,
     count_tokens: TokenCounter = estimate_tokens,
     ranked: bool = False,
+    kind: Kind | None = None,
+    scorer: Scorer | None = None,
+    min_score: float | None = None,
+    enough: float | None = None,
+    keep_whole: KeepWhole = 0,
 ) -> Packed:
     """Cut passages so that their texts, joined by blank lines, take at most `budget` tokens.
 
-    `ranked=True` says that they come best first; their order and scores then count as evidence.
+    - `ranked=True` says that they come best first. Their order and scores then count as evidence.
+    - `keep_whole` is how many of the best passages are kept whole or not at all. `"all"` never cuts inside
+      one.
+
+    The other arguments are those of `compress`.
     """
     return pack_framed(
-        passages, query, budget=budget, count_tokens=count_tokens, ranked=ranked, frame=lambda _, text: text
+        passages,
+        query,
+        budget=budget,
+        count_tokens=count_tokens,
+        ranked=ranked,
+        frame=lambda _, text: text,
+        kind=kind,
+        scorer=scorer,
+        min_score=min_score,
+        enough=enough,
+        keep_whole=keep_whole,
     )
 
 
@@ -82,59 +106,65 @@ def pack_framed(
     count_tokens: TokenCounter,
     ranked: bool,
     frame: Frame,
+    kind: Kind | None = None,
+    scorer: Scorer | None = None,
+    min_score: float | None = None,
+    enough: float | None = None,
+    keep_whole: KeepWhole = 0,
 ) -> Packed:
     """`pack`, where the budget covers `frame(position, text)`: all that the model reads of a passage."""
     given = _passages(passages)
-    check_query(query)
-    limit = _budget(budget, count_tokens)
+    options = Options(
+        query, _budget(budget, count_tokens), kind, scorer, min_score, enough, keep_whole, ranked
+    )
     before = count_tokens(
         SEPARATOR.join(frame(position, passage.text) for position, passage in enumerate(given))
     )
-    if before <= budget:
-        whole = tuple(((0, len(passage.text)),) if passage.text else () for passage in given)
+    if before <= budget and not options.cuts_what_fits:
+        whole = tuple(all_of(passage.text) for passage in given)
         return Packed(given, [], tuple(range(len(given))), before, before, list(given), whole, query)
-    terms = Query(query)
-    position_of = {
-        open_passage(passage.text, terms, limit): position
+    regions = {
+        position: _parse_passage(passage, kind)
         for position, passage in enumerate(given)
-        if passage.text and not passage.text.isspace()
+        if passage.text.strip()
     }
-
-    def texts(kept: Kept) -> dict[int, str]:
-        return dict(
-            sorted((position_of[document], document.render(spans)) for document, spans in kept.items())
-        )
-
-    def joined(kept: Kept) -> str:
-        return SEPARATOR.join(frame(position, text) for position, text in texts(kept).items())
-
-    documents: Sequence[Document] = list(position_of)
-    offers = rated_offers(
-        documents, [given[position] for position in position_of.values()], terms, limit, ranked
-    )
-    kept = select(offers, limit, joined)
-    cut = texts(kept)
-    ranges = {position_of[document]: tuple(document.source_spans(spans)) for document, spans in kept.items()}
+    job = Job(given, regions, options, frame, before)
     return Packed(
-        [replace(given[position], text=text) for position, text in cut.items()],
-        [passage for position, passage in enumerate(given) if position not in cut],
-        tuple(cut),
+        [replace(given[position], text=text) for position, text in job.texts.items()],
+        [passage for position, passage in enumerate(given) if position not in job.texts],
+        tuple(job.texts),
         before,
-        limit.count(joined(kept)),
+        job.tokens if job.texts else count_tokens(""),
         given,
-        tuple(ranges.get(position, ()) for position in range(len(given))),
+        tuple(map(job.spans, range(len(given)))),
         query,
     )
 
 
 def head_and_tail(text: str, *, budget: int, count_tokens: TokenCounter = estimate_tokens) -> str:
     """Both ends of a text of any size, with the gap marked. It stands in where `compress` refuses."""
-    limit = _budget(budget, count_tokens)
-    return both_ends(text, limit)
+    return both_ends(text, _budget(budget, count_tokens))
 
 
-def _within(budget: Budget, text: str) -> str:
-    return text if budget.count(text) <= budget.tokens else ""
+def kind_of(text: str) -> Kind:
+    try:
+        return parse(View.of(text)).kind if text.strip() else "prose"
+    except LimitError:
+        return "json"
+
+
+def _parse_passage(passage: Passage, kind: Kind | None) -> Region:
+    """A passage that its parser fails on loses its structure, and does not fail the others."""
+    view = View.of(passage.text)
+    try:
+        return parse(view, kind)
+    except Exception as error:
+        logger.warning(
+            "A passage is read as plain lines, since it could not be parsed: %r. Its id is %r.",
+            error,
+            passage.id,
+        )
+        return Lines(view)
 
 
 def _budget(budget: int, count_tokens: TokenCounter) -> Budget:
@@ -144,11 +174,11 @@ def _budget(budget: int, count_tokens: TokenCounter) -> Budget:
         raise ValueError(f"budget must not be negative, not {budget}")
     if not callable(count_tokens):
         raise TypeError(f"count_tokens must be a function from text to a number, not {count_tokens!r}")
-    if not isinstance(sample := count_tokens("a"), Integral | float):
+    if not isinstance(sample := count_tokens("a"), Real):
         raise TypeError(
             f"count_tokens must return a number, not {type(sample).__name__}: wrap an encoder in len()"
         )
-    return Budget(int(budget), lru_cache(_REMEMBERED_COUNTS)(count_tokens))
+    return Budget(int(budget), count_tokens)
 
 
 def _passages(passages: Iterable[Passage]) -> list[Passage]:

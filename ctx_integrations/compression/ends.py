@@ -1,16 +1,18 @@
 """The two ends of a text, found without reading what lies between."""
 
-from .document import Budget
-from .lines import gap_marker
+from .render.lines import gap_marker
+from .select import MAX_CHARS_PER_TOKEN, Budget
 
 _SHRINK = 0.9
+_SAMPLE_CHARS = 2000
 
 
 def both_ends(text: str, budget: Budget) -> str:
-    if budget.fits(text):
+    if len(text) <= MAX_CHARS_PER_TOKEN * budget.tokens and budget.count(text) <= budget.tokens:
         return text
     newlines = text.count("\n")
-    chars = min(budget.chars_of(text), len(text) - 1) // 2
+    sample = text[len(text) // 2 : len(text) // 2 + _SAMPLE_CHARS]
+    chars = min(int(budget.tokens * len(sample) / max(budget.count(sample), 1)), len(text) - 1) // 2
     while True:
         output = _cut(text, chars, newlines)
         size = budget.count(output)

@@ -1,11 +1,10 @@
 """What `compress` and `pack` return."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from ..passage import Passage
+from .region import Kind as Kind
 
-Kind = Literal["prose", "log", "diff", "json", "code", "table"]
 Spans = tuple[tuple[int, int], ...]
 
 
@@ -51,9 +50,9 @@ class Packed:
 
     def _repr_html_(self) -> str:
         from ..display.cuts import Cut, draw_cuts
-        from .kinds import detect
+        from .api import kind_of
 
-        kinds = [detect(passage.text) for passage in self.inputs]
+        kinds = [kind_of(passage.text) for passage in self.inputs]
         return draw_cuts(
             list(map(Cut, self.inputs, self.spans, kinds)),
             self.query,

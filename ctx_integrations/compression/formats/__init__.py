@@ -1,0 +1,80 @@
+"""Parsers, one for each format. None knows a query or a budget.
+
+A format is chosen on positive evidence, by the first reader that recognises the text. What none recognises is
+prose.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from ..region import Kind, Region
+from ..view import View
+from . import code, diff, framed, html, json, listing, log, markdown, table, xml
+from .lines import Lines, Sample, displayed
+
+# Past this depth of formats inside formats, a text is read as plain lines.
+_MAX_DEPTH = 8
+_GLANCE_CHARS = 6000
+
+
+def parse(view: View, kind: Kind | None = None) -> Region:
+    """The text as the format that `kind` names, or else as the one that it shows."""
+    if kind:
+        return _NAMED[kind](view)
+    if view.depth > _MAX_DEPTH:
+        return Lines(view)
+    if not _is_plain_paragraph(view.text):
+        sample = Sample(view)
+        for read in _READERS:
+            if region := read(sample):
+                return region
+    return markdown.parse(view, _parse_inset)
+
+
+def _is_plain_paragraph(text: str) -> bool:
+    """The usual retrieved passage, told at a glance."""
+    if len(text) > _GLANCE_CHARS or text.count("\n") > 1 or not text[:1].isalpha():
+        return False
+    return (". " in text or text.endswith(".")) and "{" not in text and not code.DEFINITION.match(text[:300])
+
+
+def _parse_inset(view: View) -> Region:
+    """What a fence holds is set in lines, even where it is no format that has a parser."""
+    region = parse(view)
+    is_long_text = len(view.text) > 200 * (view.text.count("\n") + 1)
+    return region if region.kind != "prose" or is_long_text else Lines(displayed(view))
+
+
+def _parse_json(view: View) -> Region:
+    sample = Sample(view)
+    region = json.read(sample, parse) or framed.read(sample, parse)
+    if region is None or region.kind != "json":
+        raise ValueError("kind is 'json', but the text is not whole JSON objects, arrays or strings")
+    return region
+
+
+def _parse_code(view: View) -> Region:
+    return listing.read(Sample(view), code.parse) or code.parse(view)
+
+
+_READERS: tuple[Callable[[Sample], Region | None], ...] = (
+    partial(json.read, parse=parse),
+    partial(listing.read, parse=parse),
+    partial(html.read, parse=_parse_inset),
+    xml.read,
+    diff.read,
+    partial(framed.read, parse=parse),
+    table.read,
+    partial(markdown.read, parse_inner=_parse_inset),
+    log.read_log,
+    code.read,
+    log.read_output,
+)
+_NAMED: dict[Kind, Callable[[View], Region]] = {
+    "prose": partial(markdown.parse, parse_inner=_parse_inset),
+    "log": log.Log,
+    "diff": diff.Diff,
+    "json": _parse_json,
+    "code": _parse_code,
+    "table": table.parse,
+}

@@ -1,0 +1,111 @@
+"""Unified diffs: a hunk under its commit and file. It opens into changes, each with both of its halves."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...lexical.arrays import Floats
+from ..region import UNIT_FIELDS, Genre, Nested, Region, Role
+from ..view import View
+from .lines import Sample, displayed, line_spans
+
+_MIN_DIFF_SHARE = 0.7
+_HUNK_HEADER = r"@@+ -\d[^\n@]{0,60}@@.*+"
+_HAS_HUNK = re.compile(rf"^{_HUNK_HEADER}", re.MULTILINE)
+# A commit with its author, date and subject; a file; a hunk.
+_HEADERS = re.compile(
+    r"^(?:(commit [0-9a-f]{7}.*+(?:(?:\n[A-Z]\w++:.*+){1,5}+\n\n {4}.++)?)"
+    r"|(diff -.*+(?:\n(?![@d]|--- |commit ).++|\ndeleted .++){0,8}+"
+    r"(?:\n--- .*+\n\+\+\+ .*+)?|--- .*+\n\+\+\+ .*+)"
+    rf"|({_HUNK_HEADER}))",
+    re.MULTILINE,
+)
+_DIFF_LINE = re.compile(
+    r"[ +\-\\]|@@|diff |index |commit |Author:|Date:|new file|deleted file|rename |similarity"
+)
+_FENCE = ("```", "~~~")
+# Removed and added lines up to this many are one change. A longer run pairs its lines off.
+_MAX_CHANGE_LINES = 12
+
+
+def read(sample: Sample) -> Region | None:
+    # A diff in a Markdown fence belongs to the Markdown. A fence in a diff has a mark before it.
+    if any(line.startswith(_FENCE) for line in sample.head) or not _HAS_HUNK.search("\n".join(sample.head)):
+        return None
+    return Diff(sample.view) if sample.share(_DIFF_LINE.match) >= _MIN_DIFF_SHARE else None
+
+
+class Diff(Nested):
+    kind = "diff"
+    genre = Genre.BLOCKS
+
+    def __init__(self, view: View) -> None:
+        view = displayed(view)
+        text = view.text
+        units: list[int] = []
+        above = [-1] * 4  # by level: none, commit, file, hunk
+        done = block = 0
+
+        def add_body(end: int) -> None:
+            body = text[done:end]
+            if body.strip():
+                start = end - len(body.lstrip("\n"))
+                units.extend((start, done + len(body.rstrip("\n")), Role.TEXT, max(above), block))
+
+        for header in _HEADERS.finditer(text):
+            add_body(header.start())
+            level, block = header.lastindex or 0, block + bool(units)
+            above[level:] = [-1] * (4 - level)
+            units.extend((*header.span(), Role.HEADING, max(above), block))
+            above[level], done = len(units) // UNIT_FIELDS - 1, header.end()
+        add_body(len(text))
+        super().__init__(view, np.array(units, np.int64))
+
+    def group(self, unit: int) -> Sequence[int]:
+        return (unit,) if self.opens(unit) else ()
+
+    def opens(self, unit: int) -> bool:
+        return bool(self.roles[unit] == Role.TEXT) and "\n" in self.text_of(unit)
+
+    def inner(self, unit: int) -> Region:
+        return Hunk(self.view.part(self.starts.item(unit), self.ends.item(unit), numbered=True))
+
+    def prominence(self) -> Floats:
+        """Changes, in order. A header alone says something only where nothing stands under it."""
+        is_bare = np.ones(self.size, bool)
+        is_bare[self.parents[self.parents >= 0]] = False
+        prominence: Floats = is_bare * (0.5 + 0.5 / np.sqrt(1.0 + np.arange(self.size)))
+        return prominence
+
+
+class Hunk(Region):
+    kind = "diff"
+    genre = Genre.LINES
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view, *line_spans(view.text))
+        self._marks = "".join(view.text[start : start + 1] or " " for start in self.starts.tolist())
+
+    def context(self, unit: int) -> Sequence[int]:
+        """What a changed line replaces, or is replaced by."""
+        change = next((run for run in self._changes if run.start() <= unit < run.end()), None)
+        if change is None:
+            return ()
+        first, middle, stop = change.start(), change.start(1), change.end()
+        if stop - first <= _MAX_CHANGE_LINES:
+            return range(first, stop)
+        other = (
+            min(middle + unit - first, stop - 1) if unit < middle else min(first + unit - middle, middle - 1)
+        )
+        # The longer half's extra lines lean on the other's last line, which has a half of its own.
+        return other, (first + other - middle if other >= middle else middle + other - first)
+
+    @cached_property
+    def _changes(self) -> list[re.Match[str]]:
+        return list(re.finditer(r"(?<!-)-++\\?(\++)", self._marks))
+
+    def prominence(self) -> Floats:
+        changed = np.array([mark in "+-" for mark in self._marks])
+        return super().prominence() * np.where(changed, 1.0, 0.05)

@@ -1,0 +1,193 @@
+"""JSON, JSON Lines and objects back to back. A unit is a short record or one field of a long one.
+
+A record opens into its fields, and a long string into whatever it holds: a log, a diff, prose.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ...lexical.arrays import Floats, Ints
+from ...lexical.rewriting import Rewritten
+from ..region import Genre, Region, Role
+from ..view import Span, View
+from .failures import failure_strength
+from .json_tree import KEY, RECORD_CHARS, STRING, Minified, Tree, minify
+from .lines import Sample
+
+# A container with more members than this is a collection, and its members say nothing about one another.
+_MAX_FIELDS = 100
+_MAX_COLUMNS = 12
+_MAX_IDENTITY_FIELDS = 2
+_SHORT_FIELD_CHARS = 120
+_MAX_COMPANIONS = 12
+_MAX_OUTERMOST_FIELDS = 4
+
+_FIELD = re.compile(rf"({STRING}):({STRING}|[^,\[\]{{}}]*+)|({STRING}|[^,\[\]{{}}:]++)")
+_IDENTITY = re.compile(r'"(?:\w{0,30}(?:_id|Id|ID|_name|Name)|id|name|title|key|uuid|slug|path|sku)":')
+_HEADER_ROW = re.compile(r'(?:"(?i:col|head|field)\w*+":)?\[(?:"[^\W\d][^"\\]{0,40}+"[,\]]){2,}+')
+_ESCAPES = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u\w{4}|.)")
+_SIMPLE_ESCAPES = {'\\"': '"', "\\\\": "\\", "\\/": "/", "\\n": "\n", "\\t": "\t", "\\r": "\r"}
+
+Parse = Callable[[View], Region]
+
+
+def read(sample: Sample, parse: Parse) -> Region | None:
+    # A numbered listing keeps its lines.
+    minified = None if sample.view.show else minify(sample.text)
+    return Json(sample.view, minified, parse) if minified else None
+
+
+def _unescaped(text: str) -> Rewritten:
+    return Rewritten(text, _ESCAPES, lambda escape: _SIMPLE_ESCAPES.get(escape) or _unescape(escape))
+
+
+def _unescape(escape: str) -> str:
+    try:
+        return str(json.loads(f'"{escape}"'))
+    except ValueError:
+        return escape
+
+
+class Json(Region):
+    kind = "json"
+    genre = Genre.RECORDS
+
+    def __init__(self, view: View, minified: Minified, parse: Parse) -> None:
+        self.minified = minified
+        self._parse = parse
+        text = minified.text
+        self.tree = tree = Tree(minified.marks, min(RECORD_CHARS, len(text) * 2 // 3))
+        roles = np.where(tree.child < 0, Role.TEXT, Role.HEADING)
+        roles[(tree.starts == tree.ends) & (tree.child < 0)] = Role.FURNITURE
+        super().__init__(view.rewritten(text, minified.locate), tree.starts, tree.ends, roles)
+        codes = np.frombuffer(text.encode("ascii", "replace"), np.uint8)
+        last = codes[tree.ends - 1]
+        self._is_scalar = (tree.child < 0) & (last != ord("}")) & (last != ord("]"))
+        self.is_object = codes[tree.opens] == ord("{")
+        # An array is a record only as a row among rows; elsewhere it is a list of separate things.
+        is_row = (tree.member_of >= 0) & ~self.is_object[tree.owner[tree.member_of]]
+        self._is_record = (tree.sizes <= _MAX_FIELDS) & (self.is_object | is_row)
+        self._is_field = self._is_scalar & self._is_record[tree.owner]
+
+    def value_start(self, unit: int) -> int:
+        start = self.starts.item(unit)
+        key = KEY.match(self.text, start, self.ends.item(unit))
+        return key.end() if key else start
+
+    def opens(self, unit: int) -> bool:
+        start, end = self.value_start(unit), self.ends.item(unit)
+        if self.tree.count[unit] > 1 or self.roles[unit] != Role.TEXT:
+            return False
+        return (
+            end - start > (_SHORT_FIELD_CHARS if self.text[start] == '"' else 2) and self.text[start] in '"[{'
+        )
+
+    def group(self, unit: int) -> Sequence[int]:
+        return (unit,) if self.ends[unit] - self.starts[unit] <= RECORD_CHARS and self.opens(unit) else ()
+
+    def inner(self, unit: int) -> Region:
+        start, end = self.value_start(unit), self.ends.item(unit)
+        if self.text[start] != '"':
+            view = self.view.part(start, end)
+            return Json(view, Minified(view.text), self._parse)
+        view = self.view.part(start + 1, end - 1)
+        string = _unescaped(view.text)
+
+        def back(start: int, end: int) -> Span:
+            first, last = string.original(np.array([start, end])).tolist()
+            return first, last
+
+        return self._parse(view.rewritten(string.text, back))
+
+    def context(self, unit: int) -> list[int]:
+        """What names each record on the way down, and the header or the other columns of a table."""
+        context: list[int] = []
+        for step in self.tree.path(unit):
+            container = self.tree.owner.item(step)
+            if self._is_record[container]:
+                fields = self._short_fields(container)
+                names = [field for field in fields if _IDENTITY.match(self.text, self.starts.item(field))]
+                context += sorted(names)[:_MAX_IDENTITY_FIELDS]
+            elif self._is_scalar[step]:
+                context += self._same_place_in_columns(step)
+            elif self.text[self.starts[step]] == "[":
+                context += self._column_names(container)
+        return context
+
+    def companions(self, unit: int) -> list[int]:
+        """The outermost short fields, such as a total or a cursor, and those of the unit's own record."""
+        own = self._short_fields(self.tree.owner.item(unit))
+        return self._short_fields(0)[:_MAX_OUTERMOST_FIELDS] + own[:_MAX_COMPANIONS]
+
+    def reach(self) -> tuple[Ints, Ints]:
+        """A key speaks for all that its container holds, and a field for its record."""
+        tree = self.tree
+        container = np.where(self._is_field, tree.owner, tree.child)
+        first, stop = tree.starts.searchsorted(tree.opens), tree.starts.searchsorted(tree.closes, "right")
+        return first[container] * (container >= 0), stop[container] * (container >= 0)
+
+    def decoded(self) -> Rewritten | None:
+        return _unescaped(self.text) if "\\" in self.text else None
+
+    def fields(self) -> Iterator[tuple[Ints, Iterator[dict[object, str]]]]:
+        for container in np.flatnonzero(~self._is_record).tolist():
+            members = self.tree.members(container)
+            yield members, map(self._fields, members.tolist())
+
+    def prominence(self) -> Floats:
+        tree = self.tree
+        places = np.where(self._is_field, 0, tree.place)
+        for container, holder in enumerate(tree.member_of.tolist()):
+            if holder >= 0:
+                places[tree.members(container)] += places[holder] + 1
+        prominence: Floats = (self.roles == Role.TEXT) / np.sqrt(1.0 + places)
+        return prominence
+
+    def failures(self) -> Floats:
+        # An escaped line feed before a word must not read as its first letter.
+        return failure_strength(self.text.replace("\\n", " \n"), np.append(0, self.starts[1:]))
+
+    def _fields(self, member: int) -> dict[object, str]:
+        found = _FIELD.findall(self.text, self.starts.item(member), self.ends.item(member))
+        if self._is_scalar[member]:
+            return {None: found[0][1] or found[0][2]} if found else {}
+        return {key or place: value or item for place, (key, value, item) in enumerate(found)}
+
+    def _short_fields(self, container: int) -> list[int]:
+        """A record's short scalar fields, shortest first."""
+        if not self._is_record[container]:
+            return []
+        members = self.tree.members(container)
+        lengths = self.ends[members] - self.starts[members]
+        short = self._is_field[members] & (lengths <= _SHORT_FIELD_CHARS) & (lengths > 0)
+        fields: list[int] = members[short][np.argsort(lengths[short], kind="stable")].tolist()
+        return fields
+
+    def _beside(self, container: int) -> list[int]:
+        """The members of the record that holds this container."""
+        holder = self.tree.member_of[container]
+        if holder < 0 or not self._is_record[self.tree.owner[holder]]:
+            return []
+        beside: list[int] = self.tree.members(self.tree.owner[holder]).tolist()
+        return beside
+
+    def _same_place_in_columns(self, member: int) -> list[int]:
+        """Arrays of one length side by side are columns, and one place in all of them is a row."""
+        tree = self.tree
+        size = tree.sizes[tree.owner[member]]
+        columns = [
+            tree.members(child)
+            for child in tree.child[self._beside(tree.owner[member])]
+            if child >= 0 and tree.sizes[child] == size and not self.is_object[child]
+        ]
+        place = tree.place[member]
+        cells = [int(column[tree.place[column].searchsorted(place, "right") - 1]) for column in columns]
+        return [cell for cell in cells[:_MAX_COLUMNS] if self._is_scalar[cell]]
+
+    def _column_names(self, rows: int) -> list[int]:
+        """For rows that are arrays: a first row of names, or a list of names beside them."""
+        candidates = [int(self.tree.members(rows)[0]), *self._beside(rows)]
+        return [unit for unit in candidates if _HEADER_ROW.fullmatch(self.text_of(unit))][:1]

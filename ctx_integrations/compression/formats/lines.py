@@ -1,0 +1,134 @@
+"""What line-shaped formats share: where lines are, what a terminal shows, and a sample to judge by."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ...lexical.arrays import Ints
+from ...lexical.scanning import blocks
+from ..region import JOINED_UNIT_CHARS, Genre, Kind, Region, Role, is_too_fine
+from ..view import View, by_line, line_feeds
+
+_NEWLINE = re.compile("\n")
+_ESCAPE_SEQUENCE = re.compile(
+    r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z])"
+)
+_HEAD_CHARS = 200_000
+_HEAD_LINES = 80
+_SAMPLE_CHARS = 6000
+_SAMPLE_LINES = 20
+_LINE_CHARS = 300
+_MAX_LOOK_BACK = 300
+
+
+def line_blocks(text: str) -> Iterator[tuple[int, str]]:
+    return blocks(text, _NEWLINE)
+
+
+def line_spans(text: str) -> tuple[Ints, Ints]:
+    """The starts and ends of the lines. Where there are too many, short ones are joined."""
+    feeds = line_feeds(text)
+    if is_too_fine(len(feeds), len(text)):
+        cells = np.arange(JOINED_UNIT_CHARS, feeds[-1], JOINED_UNIT_CHARS, dtype=np.int32)
+        feeds = np.unique(np.append(feeds[feeds.searchsorted(cells)], feeds[-1]))
+    ends = (feeds if text.endswith("\n") else np.append(feeds, len(text))).astype(np.int64)
+    return np.append(0, ends[:-1] + 1), ends
+
+
+def indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def less_indented(line: Callable[[int], str], number: int) -> Iterator[int]:
+    """The lines that this one stands under, nearest first."""
+    depth = indent(line(number))
+    for above in range(number - 1, max(number - _MAX_LOOK_BACK, -1), -1):
+        if not depth:
+            return
+        if (text := line(above)).strip() and indent(text) < depth:
+            depth = indent(text)
+            yield above
+
+
+def displayed(view: View) -> View:
+    """What a terminal would show: no colour codes, and a redrawn line's last state."""
+    text = _as_displayed(view.text)
+    if len(text) == len(view.text):
+        return view
+    return view.rewritten(text, by_line(view.text, text, _raw_column), same_lines=True)
+
+
+def _as_displayed(text: str) -> str:
+    text = text.removeprefix("\ufeff")
+    if "\x1b" not in text and "\r" not in text:
+        return text
+    return "".join(_displayed_block(block) for _, block in line_blocks(text))
+
+
+def _displayed_block(block: str) -> str:
+    if "\x1b" in block:
+        block = _ESCAPE_SEQUENCE.sub("", block)
+    plain = block.replace("\r", "")
+    if len(block) - len(plain) == block.count("\r\n"):
+        return plain
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in block.split("\n"))
+
+
+def _raw_column(raw: str, column: int, is_end: bool) -> int:
+    if is_end:
+        return len(raw)
+    hidden = max(raw.rfind("\r") + 1, int(raw.startswith("\ufeff")))
+    position = hidden + column
+    for sequence in _ESCAPE_SEQUENCE.finditer(raw, hidden):
+        if sequence.start() >= position:
+            break
+        position += len(sequence[0])
+    return position
+
+
+class Sample:
+    """Some lines of a text, by which its format is told in the same time whatever its size."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.text = view.text
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, blank ones included."""
+        opening = "\n".join(self.text[:_HEAD_CHARS].split("\n", _HEAD_LINES)[:_HEAD_LINES])
+        return _as_displayed(opening).rstrip().split("\n")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The beginnings of lines from the head and from further in."""
+        text, lines = self.text, self.head
+        if len(text) > sum(map(len, lines)) + _SAMPLE_CHARS // 2:
+            lines = lines[: 2 * _SAMPLE_LINES]
+            for offset in (len(text) // 3, len(text) * 2 // 3):
+                lines += _as_displayed(text[offset : offset + _SAMPLE_CHARS]).split("\n")[1:-1][
+                    :_SAMPLE_LINES
+                ]
+        return [line[:_LINE_CHARS].rstrip() for line in lines if line.strip()]
+
+    def share(self, holds: Callable[[str], object]) -> float:
+        return sum(map(bool, map(holds, self.lines))) / max(len(self.lines), 1)
+
+    def share_of_chars(self, holds: Callable[[str], object]) -> float:
+        return sum(map(len, filter(holds, self.lines))) / max(sum(map(len, self.lines)), 1)
+
+
+class Lines(Region):
+    """Each line is a unit, and comes with the less indented lines that it stands under."""
+
+    kind: Kind = "code"
+    genre = Genre.LINES
+
+    def __init__(self, view: View) -> None:
+        starts, ends = line_spans(view.text)
+        super().__init__(view, starts, ends, (starts == ends) * np.int64(Role.FURNITURE))
+
+    def context(self, unit: int) -> list[int]:
+        return list(less_indented(self.text_of, unit))

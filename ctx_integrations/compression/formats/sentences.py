@@ -1,0 +1,89 @@
+"""Running text into sentences. In doubt two sentences stay joined, since half of one can mislead."""
+
+import re
+from collections.abc import Iterator
+
+from ..view import Span
+
+_ABBREVIATIONS = """
+mr mrs ms dr prof sr jr st mt ft gen col lt sgt capt gov sen rep rev hon pres inc ltd co corp bros no nos vol
+fig figs eq sec ch pp p op vs v cf al approx dept est ca c jan feb mar apr jun jul aug sep sept oct nov dec
+nr bzw ggf vgl evtl inkl sog sra av mme mio mrd tsd abs art ziff lit gem zzgl exkl bspw str tel sect para ref
+refs tab eqs incl excl max min resp pvt pty plc mfg assn univ ave blvd viz ibid г гг ул им св тыс млн млрд стр
+см
+"""
+_ABBREVIATION = frozenset(_ABBREVIATIONS.split())
+# German and its neighbours write an ordinal with a full stop: "bis zum 3. Oktober".
+_BEFORE_ORDINAL = frozenset(
+    ["am", "im", "des", "dem", "vom", "zum", "zur", "der", "die", "das", "den", "ab", "bis"]
+)
+_MONTH = re.compile(r"(?:Jan|Jän|Feb|Mär|Apr|Mai|Jun|Jul|Aug|Sep|Okt|Nov|Dez)[a-z]*+\b|Jahrh")
+_CLOSERS = "\"'”’»)\\]」』）*_"
+_END = re.compile(
+    rf"[.!?؟।॥։።။。！？](?:(?<=[。！？])[{_CLOSERS}。！？]*+\s*+|[{_CLOSERS}]*+(?:\[\d{{1,3}}\])*+\s++)"
+)
+# Thai and its neighbours end a sentence with a space, as they do a clause.
+_UNPUNCTUATED_END = re.compile(r" (?<=[\u0e00-\u0eff\u1780-\u17ff] ) *+(?=[\u0e00-\u0eff\u1780-\u17ff])")
+_UNPUNCTUATED = re.compile(r"[\u0e00-\u0eff\u1780-\u17ff]")
+_MIN_CLAUSE_CHARS = 90
+
+_FULL_STOP = re.compile(rf"[.!?؟।॥։።။。！？][{_CLOSERS}]*+$")
+_PROSE = re.compile(
+    rf"[^\W\d]{{2}}[.!?؟।][{_CLOSERS}]*+(?:\s|$)|[。！？，、]|[\u0e00-\u0eff]{{20}}"
+    rf"|(?: [^\W\d_]{{1,24}}+,?+){{6}}"
+    r"|^#{1,6} \S|^\s*+\||^[A-Z][a-z]*+(?: [\w,.]++){3,}+(?<=\.)$"
+)
+_LINE = re.compile(r"\S(?:[^\n]*\S)?")
+# No sentence is this long. Such a run is lines without full stops.
+_MAX_SENTENCE_CHARS = 4000
+
+
+def ends_sentence(line: str) -> bool:
+    return _FULL_STOP.search(line, max(len(line) - 4, 0)) is not None
+
+
+def reads_as_prose(line: str) -> bool:
+    return _PROSE.search(line) is not None
+
+
+def sentences(text: str, start: int, end: int) -> list[Span]:
+    found = []
+    has_clauses = not text.isascii() and _UNPUNCTUATED.search(text, start, end)
+    for stop in _END.finditer(text, start, end):
+        mark, after = stop.span()
+        if after < end and (text[mark] != "." or _is_full_stop(text, start, mark, after)):
+            found.append((start, mark + len(stop[0].rstrip())))
+            start = after
+    found.append((start, end))
+    if has_clauses:
+        return [clause for sentence in found for clause in _clauses(text, *sentence)]
+    if end - found[0][0] > _MAX_SENTENCE_CHARS:
+        return [part for sentence in found for part in _lines_if_endless(text, *sentence)]
+    return found
+
+
+def _is_full_stop(text: str, start: int, mark: int, after: int) -> bool:
+    *earlier, word = text[max(start, mark - 12) : mark].split() or [""]
+    word = word.lstrip("(\"'“")
+    if word.lower() in _ABBREVIATION or (word[-1:].isalpha() and word[-2:-1] in ("", ".")):  # J. and e.g.
+        return False
+    if len(word) <= 2 and word.isdigit():  # a list number or an ordinal
+        return bool(earlier) and not (
+            earlier[-1].lower() in _BEFORE_ORDINAL or _MONTH.match(text, after) or text[after].islower()
+        )
+    return not text[after].islower() or (len(word) > 4 and word.islower() and word[-1] != ".")
+
+
+def _lines_if_endless(text: str, start: int, end: int) -> Iterator[Span]:
+    if end - start <= _MAX_SENTENCE_CHARS:
+        yield start, end
+    else:
+        yield from (line.span() for line in _LINE.finditer(text, start, end))
+
+
+def _clauses(text: str, start: int, end: int) -> Iterator[Span]:
+    for space in _UNPUNCTUATED_END.finditer(text, start, end - _MIN_CLAUSE_CHARS // 2):
+        if space.start() - start >= _MIN_CLAUSE_CHARS:
+            yield start, space.start()
+            start = space.end()
+    yield start, end

@@ -1,0 +1,269 @@
+"""Tables of any layout: a unit is a whole row, which comes with its header and its subheading."""
+
+import re
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...lexical.arrays import Floats, Ints
+from ..region import SHORT_GROUP_CHARS, SHORT_GROUP_UNITS, Genre, Region, Role
+from ..view import Span, View
+from .code import DEFINITION
+from .failures import failure_strength
+from .lines import Lines, Sample, displayed, line_spans
+from .table_layouts import (
+    ALIGNED,
+    BARS,
+    DRAWN,
+    FIGURES,
+    RULE,
+    WIDE_GAP,
+    Layout,
+    aligned,
+    are_years,
+    delimited,
+    label_and_figures,
+    records,
+    table_at,
+)
+
+_TOTAL = re.compile(
+    r"(?i)[\W_]{0,6}(?:grand |sub-?)?(?:totals?|summe|gesamt|итого)\b|\W{0,6}(?:合计|合計|总计)"
+)
+_SECOND_TABLE = re.compile(r"\n[ \t\r]*+\n(?=\S)")
+_MIN_ROW_SHARE = 0.3
+_MAX_HEADER_ROWS = 3
+_MAX_ROWS_TO_TOTAL = 40
+# Subheadings and totals are how people lay tables out. A longer table is a program's, and has none.
+_MAX_LAID_OUT_ROWS = 2000
+_MIN_WIDE_COLUMNS = 20
+
+
+def read(sample: Sample) -> Region | None:
+    """A text that is one table, perhaps under a title. Tables among other things are found by prose."""
+    head = [line.rstrip() for line in sample.head]
+    first = next((number for number, line in enumerate(head) if line), 0)
+    layout = table_at(head, first) if head[first] else None
+    if not layout or layout.style != DRAWN:
+        layout = None if any(map(RULE.match, head[2:12])) else aligned(head) or delimited(head)
+    if not layout or layout.stop < len(head) or any(map(DEFINITION.match, head[: layout.body])):
+        return None
+    mark = {DRAWN: BARS.pattern, ALIGNED: " "}.get(layout.style, re.escape(layout.style))
+    if sample.share(re.compile(mark).search) < _MIN_ROW_SHARE or _goes_on_as_other(sample.text, head, layout):
+        return None
+    return Table(sample.view, layout)
+
+
+def _goes_on_as_other(text: str, head: list[str], layout: Layout) -> bool:
+    """Whether a blank line is followed by a new header or by prose, and not by more of the same rows."""
+    start = sum(len(line) + 1 for line in head[: layout.body + 1])
+    for gap in _SECOND_TABLE.finditer(text, start):
+        if layout.style in (DRAWN, ALIGNED):
+            return True
+        line = text[gap.end() : gap.end() + 2000].partition("\n")[0]
+        if not any(map(str.isdigit, line)) or layout.style not in line or are_years(line.split(layout.style)):
+            return True
+    return False
+
+
+def parse(view: View) -> Region:
+    return read(Sample(view)) or Table(view, Layout(0, 1, 1, ","))
+
+
+class Table(Region):
+    kind = "table"
+    genre = Genre.ROWS
+
+    def __init__(self, view: View, layout: Layout) -> None:
+        view = displayed(view)
+        self.text, self._style = view.text, layout.style
+        # The header's lines are never joined, so the body's are found apart from them.
+        top = view.text.split("\n", layout.body)
+        edges = np.cumsum([0, *(len(line) + 1 for line in top[: layout.body])])
+        body = min(int(edges[-1]), len(view.text))
+        starts, ends = (offsets + body for offsets in line_spans(view.text[body:]))
+        starts, ends = self._rows(starts[ends > starts], ends[ends > starts])
+        heads = [(edges[line], edges[line + 1] - 1) for line in range(layout.first) if top[line].strip()]
+        self._titles = len(heads)
+        if layout.body > layout.first:
+            more = self._further_header_rows(starts, ends) if layout.style == DRAWN else 0
+            heads.append(
+                (edges[layout.first], ends[more - 1] if more else min(edges[-1] - 1, len(view.text)))
+            )
+            starts, ends = starts[more:], ends[more:]
+        self._body = len(heads)
+        head_starts, head_ends = np.array(heads, np.int64).reshape(-1, 2).T
+        super().__init__(view, np.append(head_starts, starts), np.append(head_ends, ends))
+        self.roles[: self._body] = Role.HEADING if len(starts) else Role.TEXT
+        self._totals: list[int] = []
+        self._under: dict[int, int] = {}
+        if self.size <= _MAX_LAID_OUT_ROWS:
+            self._find_sections()
+
+    def _rows(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+        """Lines into rows: quoted line breaks, wrapped cells and cells on lines of their own are joined."""
+        is_delimited = len(self._style) == 1
+        if self._style == ALIGNED or (
+            '"' not in self.text if is_delimited else len(starts) > 50 * _MAX_LAID_OUT_ROWS
+        ):
+            return starts, ends
+        lines = (self.text[start:end] for start, end in zip(starts, ends, strict=True))
+        opening: Iterator[int]
+        if is_delimited:
+            opening = (first for first, _, _ in records(lines, self._style))
+        else:
+            opening = (_drawn_rows if self._style == DRAWN else _figure_rows)(list(lines))
+        firsts = np.frombuffer(array("q", opening), np.int64)
+        return starts[firsts], ends[np.append(firsts[1:], len(starts))[: len(firsts)] - 1]
+
+    def _further_header_rows(self, starts: Ints, ends: Ints) -> int:
+        """Years and units often stand in the rows under Markdown's one header row."""
+        rows = [self._cells(self.text[start:end]) for start, end in zip(starts[:6], ends[:6], strict=True)]
+        heading = [any(cells[1:]) and are_years(cells) for cells in rows]
+        if all(heading):
+            return 0
+        count = heading.index(False)
+        is_dated = any(
+            not cells[0] or any(cell[-4:].isdigit() for cell in cells[1:]) for cells in rows[:count]
+        )
+        return count if count <= _MAX_HEADER_ROWS and is_dated else 0
+
+    def _find_sections(self) -> None:
+        above = -1
+        for unit in range(self._body, self.size):
+            row = self.text_of(unit)
+            if not row.strip() or RULE.match(row):
+                self.roles[unit] = Role.FURNITURE
+            elif unit + 1 < self.size and self._style in (DRAWN, FIGURES) and self._is_subheading(row):
+                self.roles[unit] = Role.HEADING
+                if above == unit - 1 >= 0 and self.roles[above] == Role.HEADING:
+                    self._under[unit] = above
+                above = unit
+            else:
+                if above >= 0:
+                    self._under[unit] = above
+                if _TOTAL.match(row):
+                    self._totals.append(unit)
+                    # A total closes its section, so the rows after it must not be read as part of that.
+                    above = unit if above >= 0 else -1
+
+    def _is_subheading(self, row: str) -> bool:
+        first, *others = self._cells(row) or [""]
+        return bool(first) and not any(others) and (self._style == FIGURES or len(others) > 1)
+
+    def _cells(self, row: str) -> list[str]:
+        if self._style == FIGURES:
+            label, figures = label_and_figures(row)
+            return [label, *figures]
+        if self._style == ALIGNED:
+            return WIDE_GAP.split(row.strip()) if "  " in row.strip() else row.split()
+        if self._style == DRAWN:
+            line = next((line.strip() for line in row.split("\n") if not RULE.match(line)), "")
+            cells = BARS.split(line)
+            return [cell.strip() for cell in cells[not cells[0] : len(cells) - (not cells[-1])]]
+        return [cell.strip() for _, _, cells in records(iter(row.split("\n")), self._style) for cell in cells]
+
+    def context(self, unit: int) -> list[int]:
+        context = list(range(self._body if unit >= self._body else 0))
+        while unit in self._under:
+            context.append(unit := self._under[unit])
+            if self.roles[unit] != Role.HEADING:
+                break
+        return context
+
+    def group(self, unit: int) -> Sequence[int]:
+        if self.size - self._body <= SHORT_GROUP_UNITS and len(self.text) <= SHORT_GROUP_CHARS:
+            return range(self.size)
+        return (unit,) if self.opens(unit) else ()
+
+    def companions(self, unit: int) -> list[int]:
+        return [total for total in self._totals if 0 < total - unit <= _MAX_ROWS_TO_TOTAL][:1]
+
+    def opens(self, unit: int) -> bool:
+        return unit >= self._body and len(self._names) >= _MIN_WIDE_COLUMNS and self._style != FIGURES
+
+    def inner(self, unit: int) -> Region:
+        return _WideRow(self.view, self.starts.item(unit), self.text_of(unit), self._names, self._cells)
+
+    def inner_context(self, unit: int) -> list[int]:
+        return []
+
+    def reach(self) -> tuple[Ints, Ints] | None:
+        if not self._under:
+            return None
+        first, stop = np.arange(self.size), np.zeros(self.size, np.int64)
+        for unit, above in self._under.items():
+            stop[above] = (unit + 1) * (self.roles[above] == Role.HEADING)
+        return first * (stop > 0), stop
+
+    def fields(self) -> Iterator[tuple[Ints, Iterator[dict[object, str]]]]:
+        rows = np.flatnonzero(self.roles == Role.TEXT)
+        rows = rows[~np.isin(rows, self._totals)]
+        yield rows, (dict(enumerate(self._cells(self.text_of(row)))) for row in rows.tolist())
+
+    def column_names(self) -> list[str]:
+        return self._names
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return self._cells(self.text_of(self._body - 1)) if self._body > self._titles else []
+
+    def prominence(self) -> Floats:
+        prominence = super().prominence()
+        prominence[self._totals[-1:]] = prominence[min(self._body, self.size - 1)]
+        return np.where(self.roles == Role.TEXT, prominence, 0.0)
+
+    def failures(self) -> Floats:
+        return failure_strength(self.text, np.append(0, self.starts[1:]))
+
+
+def _drawn_rows(lines: list[str]) -> Iterator[int]:
+    """Where a rule stands between all rows, a row is what lies between two rules. A rule ends its row."""
+    rules = [bool(RULE.match(line)) for line in lines]
+    is_ruled = 4 * sum(rules[:-1]) >= len(lines) > 3
+    return (
+        number
+        for number, rule in enumerate(rules)
+        if not number or (not rule and (rules[number - 1] or not is_ruled))
+    )
+
+
+def _figure_rows(lines: list[str]) -> Iterator[int]:
+    has_figures = True
+    for number, line in enumerate(lines):
+        label, figures = label_and_figures(line)
+        goes_on = not label or (
+            not has_figures and (label[0].islower() or lines[number - 1].rstrip()[-1:] == ",")
+        )
+        if not number or not goes_on:
+            yield number
+        has_figures = bool(figures) or (not label and has_figures)
+
+
+class _WideRow(Lines):
+    """A row that is too wide to show under its header, as `name: value` lines under its first cell."""
+
+    kind = "table"
+
+    def __init__(
+        self, view: View, start: int, row: str, names: list[str], cells: Callable[[str], list[str]]
+    ) -> None:
+        lines, places, done = [], [], 0
+        for name, cell in zip(names, cells(row), strict=False):
+            found = max(row.find(cell, done), done)
+            done = min(found + len(cell), len(row))
+            places.append((start + found, start + done))
+            lines.append(" ".join(f"{name}: {cell}".split()))
+
+        def back(first: int, last: int) -> Span:
+            return places[text.count("\n", 0, first)][0], places[text.count("\n", 0, last)][1]
+
+        text = "\n".join(lines)
+        super().__init__(
+            View(text, lambda first, last: view.locate(*back(first, last)), None, None, view.depth + 1)
+        )
+
+    def context(self, unit: int) -> list[int]:
+        return [0]

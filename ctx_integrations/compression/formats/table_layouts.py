@@ -1,0 +1,267 @@
+"""Where tables are among lines, and how their cells are set apart."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from .sentences import ends_sentence
+
+# Cells are set apart by a CSV's delimiter, by drawn bars, by runs of spaces, or only by being figures.
+DRAWN, ALIGNED, FIGURES = "drawn", "aligned", "figures"
+_DELIMITERS = "\t;,|"
+BARS = re.compile(r"(?<!\\)[|│┃║]")
+RULE = re.compile(r"(?=.*?[-=─━═])[\s|:+=\-\u2500-\u257f]{3,}+$")
+WIDE_GAP = re.compile(r"\s{2,}+|\t")
+FIGURE = re.compile(
+    r"[(\[]?[$€£¥]?[-+−–]?\(?\d[\d.,'’]*+\)?(?:%|[xkKmM]|bn|pts?)?[)\]*]*+|[—–\-]{1,2}|[nN]/?[aAmM]"
+)
+_SIGNS = frozenset("$€£¥%)(")
+_LAST_OF_FIGURE = frozenset("0123456789%)—–-*xkKmMAa")
+_YEAR = re.compile(r"\(?(?:19|20)\d\d\b")
+_CAPITAL_HEADER = re.compile(r"\s*+(?:[A-Z%#][A-Z\d%_/()\-+]*+\s*+){3,}+")
+_NOT_A_NAME = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d.|[{}=]|[a-z]{5}[.!]\s*$")
+_NOT_A_ROW = re.compile(r"\s*+(?:```|~~~|#{1,6} |[-*+•] |\d{1,3}[.)] |[^\W\d][\w .'\-]{0,30}: \S++$)")
+
+_SAMPLE_ROWS = 60
+_MAX_TITLE_ROWS = 6
+_MIN_ROWS = 3
+_MIN_REGULAR_SHARE = 0.8
+_MAX_COLUMN_NAME_CHARS = 80
+_MAX_MEAN_CELL_WORDS = 5
+_MAX_HEADER_LINES = 8
+_MAX_LABEL_CHARS = 110
+# Subheadings and wrapped labels stand between rows of figures, but no more than this many in a row.
+_MAX_LINES_BETWEEN_ROWS = 3
+# A longer row comes from a quote that was never closed.
+_MAX_ROW_LINES = 200
+
+
+class Layout(NamedTuple):
+    """Line numbers from 0. The header is the lines from `first` up to `body`."""
+
+    first: int
+    body: int
+    stop: int
+    style: str
+
+
+def tables_in(lines: list[str]) -> dict[int, Layout]:
+    """By their first line. The lines have no white space at their ends."""
+    found: dict[int, Layout] = {}
+    number = free = 0
+    while number < len(lines):
+        line = lines[number]
+        layout = table_at(lines, number, free) if line else None
+        if layout:
+            found[layout.first] = layout
+            number = free = layout.stop
+        else:
+            number += 1
+    return found
+
+
+def table_at(lines: list[str], number: int, free: int = 0) -> Layout | None:
+    """The table that this line opens, or whose first row it is. Its header lies no higher than `free`."""
+    line = lines[number]
+    if ("|" in line or line.lstrip()[0] in "┌╔┏╭+│║┃") and (layout := _drawn(lines, number)):
+        return layout
+    above = lines[number - 1] if number else ""
+    opens_paragraph = not above or above[0] == "#" or above[-1] in ":.!?" or len(above) < len(line) // 2
+    if opens_paragraph and line[-1] != "." and (layout := _opening_paragraph(lines, number)):
+        return layout
+    return _figures(lines, number, free) if line[-1] in _LAST_OF_FIGURE else None
+
+
+def _run(lines: list[str], first: int) -> int:
+    """Where the lines from here on end, at a blank one."""
+    try:
+        return lines.index("", first)
+    except ValueError:
+        return len(lines)
+
+
+def _drawn(lines: list[str], first: int) -> Layout | None:
+    ruled = any(map(_is_drawn_rule, lines[first : first + 2]))
+    if not ruled and not BARS.match(lines[first].lstrip()):
+        return None
+    stop = first
+    while stop < len(lines) and (BARS.search(lines[stop]) or _is_drawn_rule(lines[stop])):
+        stop += 1
+    rules = (number for number in range(first + 1, min(stop - 1, first + 5)) if RULE.match(lines[number]))
+    body = next(rules, first - 1) + 1
+    return Layout(first, body, stop, DRAWN) if stop - first >= 2 else None
+
+
+def _is_drawn_rule(line: str) -> bool:
+    """Dashes alone underline a heading or part two sections."""
+    return bool(RULE.match(line) and line.strip("-= "))
+
+
+def _opening_paragraph(lines: list[str], first: int) -> Layout | None:
+    if len(lines) - first < _MIN_ROWS or not (lines[first + 1] and lines[first + 2]):
+        return None
+    sample = lines[first : first + _SAMPLE_ROWS]
+    sample = sample[: _run(sample, 0)]
+    layout = None if _NOT_A_ROW.match(sample[0]) else aligned(sample) or delimited(sample, max_titles=0)
+    if not layout:
+        return None
+    stop = end = _run(lines, first)
+    while stop > first + layout.body and not _is_row(lines[stop - 1], layout.style):
+        stop -= 1
+    return Layout(first, first + layout.body, stop if end - stop < stop - first else end, layout.style)
+
+
+def _is_row(line: str, style: str) -> bool:
+    return not ends_sentence(line) or (bool(WIDE_GAP.search(line)) if style == ALIGNED else style in line)
+
+
+def aligned(lines: list[str]) -> Layout | None:
+    """Columns set off by spaces, as `ps`, `kubectl` and PDF readers that keep the layout print them."""
+    if len(lines) < _MIN_ROWS:
+        return None
+    header, body = lines[0], 1 + bool(RULE.match(lines[1]))
+    rows = lines[body:]
+    if len(rows) >= _MIN_ROWS and _CAPITAL_HEADER.fullmatch(header) and "  " in header:
+        regular = sum(len(row.split()) > len(header.split()) / 2 for row in rows)
+    elif "  " in header.strip() and _are_names(names := WIDE_GAP.split(header.strip())):
+        cells = [WIDE_GAP.split(row.strip()) for row in rows]
+        regular = sum(
+            len(names) <= len(row) <= len(names) + 1 or 1 < len(row) == len(names) - 1 for row in cells
+        )
+        # Justified text has double spaces too, but its lines do not agree on how many.
+        regular *= 2 * Counter(map(len, cells)).most_common(1)[0][1] > len(rows)
+        regular *= sum(len(row.split()) for row in rows) <= _MAX_MEAN_CELL_WORDS * sum(map(len, cells))
+        regular *= len(rows) >= _MIN_ROWS or len(names) > 2
+    else:
+        return None
+    return Layout(0, body, len(lines), ALIGNED) if regular >= _MIN_REGULAR_SHARE * len(rows) else None
+
+
+def delimited(lines: list[str], max_titles: int = _MAX_TITLE_ROWS) -> Layout | None:
+    """A CSV or its like at the start of these lines, perhaps under a title."""
+    found = [
+        found
+        for delimiter in _DELIMITERS
+        if any(delimiter in line for line in lines[: max_titles + 1])
+        and (found := _delimited_by(lines, delimiter, max_titles))
+    ]
+    return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _delimited_by(lines: list[str], delimiter: str, max_titles: int) -> tuple[int, Layout] | None:
+    # A sentence has a space after each comma, and a CSV seldom has.
+    counts = [line.count(delimiter) for line in lines if line]
+    is_spaced = delimiter in ",;" and sum(counts) == sum(line.count(delimiter + " ") for line in lines)
+    if is_spaced and (len(set(counts)) > 1 or any(map(ends_sentence, lines))):
+        return None
+    rows = [row for row in islice(records(iter(lines), delimiter), _SAMPLE_ROWS) if any(row[2])]
+    if len(rows) < _MIN_ROWS:
+        return None
+    usual = Counter(len(cells) for _, _, cells in rows).most_common(1)[0][0]
+    for position, (first, last, cells) in enumerate(rows[: max_titles + 1]):
+        # A spreadsheet pads a title with empty cells.
+        if len(cells) >= usual > 1 and sum(map(bool, cells)) >= max(len(cells) / 2, 2):
+            body = rows[position + 1 : -1] or rows[position + 1 :]
+            regular = sum(max(len(cells) / 2, 2) <= len(row[2]) <= len(cells) + 1 for row in body)
+            is_table = len(rows) - position >= _MIN_ROWS and regular >= _MIN_REGULAR_SHARE * len(body)
+            layout = Layout(first, last + 1, len(lines), delimiter)
+            return (len(cells), layout) if is_table and _are_names(cells) else None
+    return None
+
+
+def _are_names(cells: list[str]) -> bool:
+    odd = sum(len(cell) > _MAX_COLUMN_NAME_CHARS or _NOT_A_NAME.search(cell) is not None for cell in cells)
+    return odd <= len(cells) // 4 and len(" ".join(cells).split()) <= _MAX_MEAN_CELL_WORDS * len(cells)
+
+
+def records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Each record's first line, last line and cells."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    first = 0
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:  # a cell past the reader's size limit ends its record, and the rest reads on
+            cells = []
+        if reader.line_num - first > _MAX_ROW_LINES:
+            yield from ((line, line, []) for line in range(first, reader.line_num))
+        else:
+            yield first, reader.line_num - 1, cells
+        first = reader.line_num
+
+
+def label_and_figures(line: str) -> tuple[str, list[str]]:
+    """A row's words, and the figures that end it."""
+    words = line.split()
+    figures: list[str] = []
+    while words and (words[-1] in _SIGNS or FIGURE.fullmatch(words[-1])):
+        if (word := words.pop()) not in _SIGNS:
+            figures.append(word)
+    return " ".join(words), figures[::-1]
+
+
+def are_years(cells: list[str]) -> bool:
+    """Whether these head columns: none is a figure, but for years and the days of their dates."""
+    figures = [cell for cell in cells if FIGURE.fullmatch(cell) and not cell.endswith(",")]
+    return all(_YEAR.match(figure) and len(figure) <= 8 and "," not in figure for figure in figures)
+
+
+def _figures(lines: list[str], start: int, free: int) -> Layout | None:
+    """Rows that end in figures, with only single spaces or line breaks between cells, as a PDF gives them."""
+    rows = cells = pending = 0
+    stop = start
+    for number in range(start, len(lines)):
+        line = lines[number]
+        label, figures = label_and_figures(line) if line[-1:] in _LAST_OF_FIGURE else (line, [])
+        if len(label) > _MAX_LABEL_CHARS or _NOT_A_ROW.match(label) or (not figures and ends_sentence(line)):
+            break
+        if figures and not (len(figures) == 1 and pending and label and cells > 1.5 * rows):
+            is_header = len(figures) > 1 and are_years(figures)
+            if is_header and rows:
+                break
+            rows += bool(label or pending or not rows) and not is_header
+            cells += len(figures) * (not is_header)
+            stop, pending = number + 1, 0
+        elif number == start:
+            return None
+        elif line and line.strip() not in _SIGNS:
+            pending += 1
+            # Years above more rows open another table.
+            if pending > _MAX_LINES_BETWEEN_ROWS or (rows and len(_YEAR.findall(line)) > 1):
+                break
+    if rows < 2 or rows + cells < 2 * _MIN_ROWS + 2 - 2 * (cells >= 2 * rows):
+        return None
+    body = start
+    if not label_and_figures(lines[start])[0] and not _YEAR.match(lines[start].strip()) and start > free:
+        body -= 1  # the first row's label stands above its cells
+    while body < stop - 1 and (not lines[body] or _heads_columns(lines[body], alone=body > start)):
+        body += 1
+    return Layout(_header_start(lines, min(body, start), free), body, stop, FIGURES)
+
+
+def _heads_columns(line: str, alone: bool) -> bool:
+    label, figures = label_and_figures(line)
+    return bool(figures) and are_years(figures) and (len(figures) > 1 or not label or not alone)
+
+
+def _header_start(lines: list[str], body: int, free: int) -> int:
+    """A header is the short lines above the rows, up to a sentence or a heading."""
+    first = body
+    for number in range(body - 1, max(body - 2 * _MAX_HEADER_LINES, free) - 1, -1):
+        line = lines[number]
+        if not line:
+            if first < body:
+                break
+            continue
+        is_wrapped = number > 0 and len(lines[number - 1]) > _MAX_LABEL_CHARS / 2 and line[0].islower()
+        if len(line) > _MAX_LABEL_CHARS or _NOT_A_ROW.match(line) or (is_wrapped and line[-1] == ":"):
+            break
+        if ends_sentence(line) or (line[-1] == ":" and len(line) > _MAX_LABEL_CHARS / 2):
+            break
+        first = number
+    return first

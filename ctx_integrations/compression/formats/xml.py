@@ -1,0 +1,121 @@
+"""XML: a unit is an element with a value, and it comes with the tags of all the elements around it."""
+
+import re
+from array import array
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...lexical.arrays import Floats, Ints
+from ..region import SHORT_GROUP_CHARS, Genre, Region, Role, is_too_fine
+from ..view import View
+from .lines import Sample
+from .markup import Attributes, Markup
+
+_OPENING = re.compile(r"\W{0,8}<(?:\?xml|[A-Za-z][\w:.\-]*+[^<>]{0,2000}+>\s*+<[A-Za-z!])")
+_NAMING = re.compile(r"(?i)\s*+<(?:\w++:)?(?:\w*(?:id|name)|title|key|sku)[\s>]")
+_MAX_DEPTH = 200
+_MAX_FIELDS = 30
+
+
+def read(sample: Sample) -> Region | None:
+    text = sample.text
+    if sample.view.show or not _OPENING.match(text) or is_too_fine(text.count("<"), 2 * len(text)):
+        return None
+    elements = _Elements(text)
+    elements.read()
+    return Xml(sample.view, elements) if elements.is_whole() else None
+
+
+class _Elements(Markup):
+    CDATA_CONTENT_ELEMENTS = RCDATA_CONTENT_ELEMENTS = ()  # type: ignore[misc]
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self.units = array("q")  # start, end, role, parent, and the unit of the closing tag
+        self._open: list[tuple[str, int, bool]] = []  # tag, unit, and whether it holds text
+        self._is_broken = False
+
+    def is_whole(self) -> bool:
+        return bool(self.units) and not self._is_broken
+
+    def _add(self, start: int, end: int, role: Role) -> int:
+        line_start = self.source.rfind("\n", max(start - _MAX_DEPTH, 0), start) + 1
+        start = line_start if line_start and not self.source[line_start:start].strip() else start
+        unit = len(self.units) // 5
+        self.units.extend((start, end, role, self._open[-1][1] if self._open else -1, unit))
+        return unit
+
+    def handle_starttag(self, tag: str, attrs: Attributes) -> None:
+        self._is_broken |= len(self._open) >= _MAX_DEPTH
+        if not self._is_broken:
+            unit = self._add(self.offset, self.offset + len(self.get_starttag_text() or ""), Role.HEADING)
+            self._open.append((tag, unit, False))
+
+    def handle_startendtag(self, tag: str, attrs: Attributes) -> None:
+        self._add(self.offset, self.offset + len(self.get_starttag_text() or ""), Role.TEXT)
+
+    def handle_data(self, data: str) -> None:
+        if self._open and not data.isspace():
+            self._open[-1] = *self._open[-1][:2], True
+
+    unknown_decl = handle_data
+
+    def handle_endtag(self, tag: str) -> None:
+        self._is_broken |= not self._open or self._open[-1][0] != tag
+        if self._is_broken:
+            return
+        _, unit, has_text = self._open.pop()
+        if has_text or unit == len(self.units) // 5 - 1:
+            # Text with tags inside it reads only as a whole.
+            del self.units[5 * unit + 5 :]
+            self.units[5 * unit + 1], self.units[5 * unit + 2] = self.tag_end(), Role.TEXT
+        else:
+            self.units[5 * unit + 4] = self._add(self.offset, self.tag_end(), Role.LABEL)
+
+
+class Xml(Region):
+    kind = "code"
+    genre = Genre.RECORDS
+
+    def __init__(self, view: View, elements: _Elements) -> None:
+        starts, ends, roles, self._parents, self._closers = (
+            np.frombuffer(elements.units, np.int64).reshape(-1, 5).T
+        )
+        super().__init__(View(view.text, view.locate, None, None, view.depth), starts, ends, roles)
+
+    @cached_property
+    def parents(self) -> Ints:
+        return self._parents
+
+    def context(self, unit: int) -> list[int]:
+        context: list[int] = []
+        while (unit := self._parents.item(unit)) >= 0:
+            context += unit, self._closers.item(unit)
+            fields = range(unit + 1, min(unit + _MAX_FIELDS, self._closers.item(unit)))
+            context += [
+                field
+                for field in fields
+                if self._parents[field] == unit
+                and self.roles[field] == Role.TEXT
+                and _NAMING.match(self.text, self.starts.item(field))
+            ][:1]
+        return context
+
+    def group(self, unit: int) -> Sequence[int]:
+        record = self._parents.item(unit)
+        closer = self._closers.item(record)
+        is_short = record >= 0 and self.ends[closer] - self.starts[record] <= SHORT_GROUP_CHARS
+        return range(record, closer + 1) if is_short else ()
+
+    def reach(self) -> tuple[Ints, Ints]:
+        """A tag speaks for all that it holds, and a field for its record."""
+        is_field = (self.roles == Role.TEXT) & (self._closers - np.arange(self.size) <= _MAX_FIELDS)[
+            self._parents
+        ]
+        first = np.where(is_field & (self._parents >= 0), self._parents, np.arange(self.size))
+        return first, self._closers[first] + 1
+
+    def prominence(self) -> Floats:
+        return np.where(self.roles == Role.TEXT, super().prominence(), 0.0)

@@ -1,0 +1,137 @@
+"""Line-shaped text has a marker for each gap, with the numbers of the missing lines or else their count."""
+
+from collections import Counter
+
+from ..region import Genre, Region, Role
+from .pieces import GAP, Parts, Piece, omitted
+
+# This much between two kept lines costs less than the marker that would stand for it.
+_MAX_BRIDGED_CHARS = 24
+_MIN_NOTED_REPEATS = 2
+# A count that needs a line of its own has to be worth it.
+_MIN_NOTED_ALONE = 10
+
+
+class _Gap(Piece):
+    """A marker for whole lines. One next to another becomes one with it."""
+
+    __slots__ = ()
+
+
+def gap_marker(first: int, last: int, repeats: int = 0) -> str:
+    """The mark for lines `first` to `last`, counted from 1."""
+    lines = f"line {first}" if first == last else f"lines {first}-{last}"
+    return f"[{GAP} {lines} omitted{_repeat_note(repeats)}]"
+
+
+def _repeat_note(repeats: int) -> str:
+    return f"; {repeats} more like the line above in all" if repeats else ""
+
+
+def line_pieces(region: Region, parts: Parts) -> list[Piece]:
+    text, view = region.text, region.view
+    parts = _bridged(region, parts)
+    notes = _repeats_omitted(region, [unit for unit, _ in parts])
+    pieces: list[Piece] = []
+    last = -1
+    for unit, part in [*parts, (region.size, None)]:
+        done = region.ends.item(last) if last >= 0 else 0
+        start = region.starts.item(unit) if unit < region.size else len(text)
+        is_gap = unit > last + 1 and not _is_blank(region, last + 1, unit)
+        if is_gap:
+            pieces += [Piece("\n")] * bool(pieces) + [_marker(region, last + 1, unit, notes.get(last, 0))]
+        elif last in notes:
+            pieces.append(Piece(f"\n[{notes[last]} more like the line above are omitted elsewhere]"))
+        if unit == region.size:
+            break
+        end = region.ends.item(unit)
+        if part is None and pieces and pieces[-1].view is view and pieces[-1].span[1] == done:
+            start = pieces.pop().span[0]
+        elif pieces and (is_gap or "\n" in text[done:start]):
+            pieces.append(Piece("\n"))
+        if isinstance(part, tuple):
+            pieces += Piece(GAP * (part[0] > start)), Piece.of(view, *part), Piece(GAP * (part[1] < end))
+        else:
+            pieces += part or [_Pending("", view, (start, end))]
+        last = unit
+    return _joined_gaps(
+        [Piece.of(view, *piece.span) if isinstance(piece, _Pending) else piece for piece in pieces]
+    )
+
+
+class _Pending(Piece):
+    """A run that may still grow, so that its text is sliced only once."""
+
+    __slots__ = ()
+
+
+def _is_blank(region: Region, first: int, stop: int) -> bool:
+    start, end = region.starts.item(first), region.ends.item(stop - 1)
+    return end - start <= _MAX_BRIDGED_CHARS and not region.text[start:end].strip()
+
+
+def _bridged(region: Region, parts: Parts) -> Parts:
+    bridged: Parts = []
+    for unit, part in parts:
+        last = bridged[-1][0] if bridged else unit
+        if unit > last + 1 and region.starts.item(unit) - region.ends.item(last) <= _MAX_BRIDGED_CHARS:
+            bridged += [(between, None) for between in range(last + 1, unit)]
+        bridged.append((unit, part))
+    return bridged
+
+
+def _marker(region: Region, first: int, stop: int, repeats: int) -> Piece:
+    start, end = region.starts.item(first), region.ends.item(stop - 1)
+    if line_at := region.view.line_at:
+        lines = line_at(region.ends.item(first - 1)) + 1 if first else line_at(0), line_at(end)
+        lines = (
+            min(lines[0], line_at(start)),
+            max(lines[1], line_at(region.starts.item(stop)) - 1 if stop < region.size else 0),
+        )
+        return (
+            _Gap(gap_marker(*lines, repeats), None, lines)
+            if not repeats
+            else Piece(gap_marker(*lines, repeats))
+        )
+    if region.genre is Genre.ROWS:
+        count = omitted(int((region.roles[first:stop] != Role.FURNITURE).sum()), "row")
+    elif region.repeats is None:
+        return Piece(GAP)
+    else:
+        count = omitted(region.text.count("\n", start, end) + 1, "line")
+    return Piece(f"[{GAP} {count}{_repeat_note(repeats)}]")
+
+
+def _joined_gaps(pieces: list[Piece]) -> list[Piece]:
+    """An inner region's first or last gap may touch one of the outer."""
+    joined: list[Piece] = []
+    for piece in pieces:
+        if isinstance(piece, _Gap) and len(joined) > 1 and isinstance(joined[-2], _Gap):
+            lines = joined[-2].span[0], piece.span[1]
+            joined[-2:] = [_Gap(gap_marker(*lines), None, lines)]
+        else:
+            joined.append(piece)
+    return joined
+
+
+def _repeats_omitted(region: Region, units: list[int]) -> dict[int, int]:
+    """By a kept line, how many like it were left out."""
+    if region.repeats is None:
+        return {}
+    first, total, before = region.repeats
+    kept = set(units)
+    shown = [unit for unit in units if total.item(unit) > _MIN_NOTED_REPEATS]
+    times_shown = Counter(map(first.item, shown))
+    # Folding keeps a group's first or last line. One from the middle was picked for its own numbers.
+    folded = {first.item(unit) for unit in shown if before.item(unit) in (0, total.item(unit) - 1)}
+    shown = [unit for unit in shown if first.item(unit) in folded]
+    noted: dict[int, tuple[int, int]] = {}
+    # The count goes into a gap's marker where there is one, else after the last line of its kind.
+    before_gap = [unit for unit in shown if unit + 1 < region.size and unit + 1 not in kept]
+    for lines, enough in ((before_gap, _MIN_NOTED_REPEATS), (shown[::-1], _MIN_NOTED_ALONE)):
+        for unit in lines:
+            shape = first.item(unit)
+            more = total.item(unit) - times_shown[shape]
+            if shape not in noted and more >= enough and region.stands_alone(unit):
+                noted[shape] = unit, more
+    return dict(noted.values())

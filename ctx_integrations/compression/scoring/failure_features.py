@@ -1,0 +1,60 @@
+"""What speaks for a line of a log as the reason that a run failed, whatever the query's words."""
+
+from typing import Any
+
+import numpy as np
+
+from ...lexical.arrays import Ints
+from ..region import MAX_UNFOLDED, Region, Role
+from .model import Features, earlier, fading, later
+
+_FAILED = 0.5
+_MAX_LINES = 6000
+_TAIL_LINES = 400
+_LONG_LINE_CHARS = 400
+
+
+def failure_features(region: Region) -> tuple[Ints, Features]:
+    """The lines worth keeping, and their features."""
+    lines = np.flatnonzero(region.roles < Role.HEADING)
+    strength = region.failures()[lines]
+    exits = region.exits()[lines] * 1.0
+    failed = (strength >= _FAILED) * strength
+    size = len(lines)
+    before, after = fading(failed, 3), fading(failed[::-1], 3)[::-1]
+    first_exit = int(exits.argmax()) if exits.any() else size
+    places = np.arange(size)
+    total, earlier_like = np.ones(size, np.int64), np.zeros(size, np.int64)
+    if region.repeats is not None:
+        total, earlier_like = region.repeats.total[lines], region.repeats.before[lines]
+    # Of many like lines the last stands for all.
+    wanted = (total <= MAX_UNFOLDED) | (total - earlier_like == 1)
+    wanted &= (
+        (strength + before + after > 0)
+        | (places >= size - _TAIL_LINES)
+        | (np.abs(places - first_exit) < _TAIL_LINES)
+    )
+    kept = np.flatnonzero(wanted)[-_MAX_LINES:]
+    columns: dict[str, Any] = {
+        "sign": strength,
+        "failed": failed**2,
+        "previous": earlier(failed),
+        "next": later(failed),
+        "just_before": np.sqrt(before),
+        "just_after": np.sqrt(after),
+        "around": np.sqrt(fading(failed, 15) + fading(failed[::-1], 15)[::-1]),
+        "failures_before": np.log1p(failed.cumsum() - failed),
+        "failures_after": np.log1p(failed[::-1].cumsum()[::-1] - failed),
+        "from_end": np.log(size - places),
+        "is_last": 1.0 / (size - places),
+        "is_exit": exits,
+        "to_exit": np.log1p(np.abs(first_exit - places)),
+        "after_exit": (places > first_exit) * 1.0,
+        "like_lines": np.log(total),
+        "like_lines_after": np.log(total - earlier_like),
+        "length": np.log1p(np.minimum(region.ends[lines] - region.starts[lines], _LONG_LINE_CHARS)),
+        "follows_blank": np.diff(lines, prepend=0) > 1,
+    }
+    features = {name: values[kept] for name, values in columns.items()}
+    openings = [region.text[start : start + 1] for start in region.starts[lines[kept]].tolist()]
+    return lines[kept], features | {"is_indented": np.array([mark.isspace() for mark in openings], float)}

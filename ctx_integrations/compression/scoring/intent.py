@@ -1,0 +1,86 @@
+"""What a question asks for, beyond its terms: a failure, the largest of something, a date."""
+
+import re
+
+from ...lexical.needles import Query
+from ...lexical.terms import search_terms
+
+_READ_CHARS = 2000
+_FAILURE = re.compile(
+    r"(?i)\b(?:fail|error|crash|broke|break|wrong|red\b|exception|problem|issue|bug|why\b|caus|unhealthy|down\b"
+    r"|fix|fehler|warum|échou|erreur|pourquoi|fall[oóa]|ошибк|почему|упал)|失败|错误|失敗|エラー|실패|오류"
+)
+# These frame a question and name nothing: "why did the build fail" is no search for "build".
+_FAILURE_FRAMING = frozenset(
+    search_terms("build job run test pipeline ci step log fail failure error wrong red cause go fix")
+)
+_CODE_FRAMING = frozenset(
+    search_terms(
+        "python python2 python3 javascript typescript java golang rust ruby code function method use"
+    )
+)
+_FRAMING_WEIGHT = 0.3
+_SYNONYM_WEIGHT = 0.35
+
+WISHES = {
+    name: re.compile(rf"(?i)\b(?:{words})\b")
+    for name, words in {
+        "most": "most|more|max(?:imum)?|top|(?:larg|high|great|bigg|long|tall|heavi|wid|deep|slow)e(?:st|r)",
+        "least": "least|less|min(?:imum)?|(?:small|low|few|short|cheap|light|fast|quick)e(?:st|r)",
+        "first": "first|earliest|oldest|top|best|1st",
+        "last": "last|latest|newest|youngest|recent(?:ly)?|final|bottom|worst",
+        "before": "before|previous(?:ly)?|prior|preced\\w++|above",
+        "after": "after|next|follow\\w*+|succe\\w++|below",
+    }.items()
+}
+_ANSWER_SHAPES = (
+    (re.compile(r"(?i)\b(?:when|(?:what|which) (?:year|date|day))\b"), re.compile(r"[12]\d{3}\b")),
+    (
+        re.compile(r"(?i)\b(?:how (?:many|much|long|old|far|big|tall|often)|percent\w*+|price|cost)\b"),
+        re.compile(r"\d+"),
+    ),
+    (re.compile(r"(?i)\bwho(?:m|se)?\b"), re.compile(r" by [A-Z]")),
+)
+
+_GROUPS = """
+string/str/text dictionary/dict/mapping integer/int boolean/bool length/len/size average/avg/mean
+maximum/max/largest/highest minimum/min/smallest/lowest number/num character/char directory/dir/folder
+array/arr/list argument/arg/parameter/param configuration/config/cfg/settings database/db error/err/exception
+message/msg index/idx object/obj attribute/attr/property image/img temporary/temp/tmp environment/env
+initialize/init authentication/auth/login request/req response/resp context/ctx connection/conn column/col
+dataframe/df variable/var element/item calculate/calc/compute remove/delete/strip/drop create/make/build
+get/fetch/retrieve check/validate/verify equal/same/compare duplicate/unique/repeat join/concat/merge
+execute/run/exec read/load write/save/dump clear/reset find/search/lookup show/display/print
+"""
+_SYNONYMS = {
+    key: words
+    for group in _GROUPS.split()
+    for words in [group.split("/")]
+    for key in search_terms(" ".join(words))
+}
+
+
+def asks_about_failure(query: Query) -> bool:
+    return _FAILURE.search(query.text) is not None
+
+
+def without_failure_framing(query: Query) -> Query:
+    return query.reweighted(_FAILURE_FRAMING, _FRAMING_WEIGHT**2)
+
+
+def for_code(query: Query) -> Query:
+    """The query with the usual abbreviations and synonyms of its terms, at a lower weight."""
+    synonyms = " ".join(word for term in query.terms for word in _SYNONYMS.get(term.key, ()))
+    return query.reweighted(_CODE_FRAMING, _FRAMING_WEIGHT).extended(synonyms, _SYNONYM_WEIGHT)
+
+
+def wishes(query: Query) -> set[str]:
+    """Which rows of a table the question points to by their order."""
+    return {name for name, words in WISHES.items() if words.search(query.text, 0, _READ_CHARS)}
+
+
+def answer_shape(query: Query) -> re.Pattern[str] | None:
+    """What the answer looks like, such as a year for "when"."""
+    return next(
+        (answer for question, answer in _ANSWER_SHAPES if question.search(query.text, 0, _READ_CHARS)), None
+    )
