@@ -2,32 +2,45 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
+from uuid import uuid4
 
-from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
+from langchain_core.callbacks import (
+    AsyncCallbackManagerForRetrieverRun,
+    BaseCallbackManager,
+    CallbackManagerForRetrieverRun,
+)
 from langchain_core.documents import Document
-from langchain_core.retrievers import BaseRetriever
+from langchain_core.indexing import DeleteResponse, DocumentIndex, UpsertResponse
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config, patch_config
-from pydantic import ConfigDict, Field, InstanceOf, model_validator
+from pydantic import ConfigDict, Field, InstanceOf, field_validator, model_validator
 
-from ..memory.filters import Filter
-from ..pipeline.refine import Origin, Refinement
-from ..pipeline.retrieval import RetrieverSettings
-from ..pipeline.sources import IndexSource, Source, own_index
+from ..memory.filters import Filter, matches
+from ..memory.saving import FilePath
+from ..passage import Passage
+from ..pipeline import retrieval, steps
+from ..pipeline.refine import Origin
+from ..pipeline.retrieval import Retrieval, RetrieverSettings
+from ..pipeline.sources import IndexSource, ItemFormat, Source, own_index
 from .chat import Model, async_chat_function, chat_function
 from .documents import DOCUMENTS
+from .embeddings import embedder_of
 from .lost_arguments import VERBOSE, check_arguments_arrive
-from .store import TEXT_KEYS, StoreSource
+from .scorers import scoring_model
+from .store import StoreSource
+from .store_items import TEXT_KEYS
 
 if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
 
 
-class ContextRetriever(RetrieverSettings, BaseRetriever):
+class ContextRetriever(RetrieverSettings, DocumentIndex):
     """Recalls the best `k` documents, reranks them with an `llm`, and packs them into a `budget`.
 
-    `from_documents` builds an index of its own. `ContextRetriever(base_retriever=…)` works on what that
-    retriever returns, so raise its count above `k`. A call takes `k` and `filter`; a wrapper keeps `k`,
-    and passes all other arguments and the config on.
+    `from_documents` builds an index of its own, and `from_store` follows a LangGraph store. Both match words,
+    and with `embeddings` meaning too. A call takes `k` and `filter`.
+
+    `ContextRetriever(base_retriever=…)` works on what that retriever returns, so raise its count above `k`.
+    It keeps a call's `k`, and passes all other arguments and the config on.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -37,7 +50,13 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
     """A chat model, bare or wrapped. `None` skips the rerank."""
     # A field, so that it survives when `configurable_fields` rebuilds the retriever.
     source: InstanceOf[Source[Document]] | None = Field(default=None, exclude=True, repr=False)
-    """Set by the `from_…` constructors."""
+    """Set by the `from_…` constructors and by `load`."""
+
+    @field_validator("scorer")
+    @classmethod
+    def _of_this_framework(cls, scorer: object) -> object:
+        scoring_model(scorer)
+        return scorer
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -47,7 +66,12 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
     @classmethod
     def from_documents(cls, documents: Iterable[Document], **arguments: Any) -> Self:
         """A retriever over an index in memory. A document replaces an earlier one with the same id."""
-        return cls(source=IndexSource(documents, cls.among(arguments), DOCUMENTS), **arguments)
+        settings = cls.among(arguments)
+        source = IndexSource(settings, DOCUMENTS, embedder_of(settings.embeddings))
+        # Built first, so that a bad argument raises before any document is embedded.
+        retriever = cls(source=source, **arguments)
+        retriever.add_documents(documents)
+        return retriever
 
     @classmethod
     def from_store(
@@ -63,18 +87,59 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
 
         An item's text is under the first `text_key` that it has, and the rest of its value is the metadata.
         `vector_search` says whether candidates come from the store's vector index, and not from reading
-        the whole namespace. `None` means wherever the store has one.
+        the whole namespace. `None` means wherever the store has one, unless you give `embeddings`.
         """
-        source = StoreSource(store, namespace, cls.among(arguments), text_key, vector_search)
+        settings = cls.among(arguments)
+        embedder = embedder_of(settings.embeddings)
+        return cls(
+            source=StoreSource(store, namespace, settings, text_key, vector_search, embedder), **arguments
+        )
+
+    @classmethod
+    def load(cls, path: FilePath, **arguments: Any) -> Self:
+        """The retriever that `save` wrote. `arguments` replace the saved ones; give the models again."""
+        embedder = embedder_of(arguments.get("embeddings"))
+        source, arguments = retrieval.load(path, _FORMAT, DOCUMENTS, embedder, arguments)
         return cls(source=source, **arguments)
 
-    def add_documents(self, documents: Iterable[Document]) -> None:
-        """Add to the index of `from_documents`, replacing by id."""
-        own_index(self.source).add(documents)
+    def save(self, path: FilePath) -> None:
+        """Write the index, its vectors and the arguments to one file, with no model and no pickle in it."""
+        retrieval.save(path, self.source, self, _FORMAT)
 
-    def delete(self, ids: Iterable[str]) -> None:
-        """Remove from the index of `from_documents`."""
-        own_index(self.source).remove(ids)
+    def add_documents(self, documents: Iterable[Document]) -> None:
+        """Add to the retriever's own index, replacing by id. If `embeddings` fails, nothing is added."""
+        steps.run(own_index(self.source).adding(documents))
+
+    async def aadd_documents(self, documents: Iterable[Document]) -> None:
+        await steps.arun(own_index(self.source).adding(documents))
+
+    def upsert(self, items: Sequence[Document], /, **kwargs: Any) -> UpsertResponse:
+        """`add_documents` as LangChain's `index()` calls it. A document with no id is given one."""
+        return steps.run(self._upserting(items, kwargs))
+
+    async def aupsert(self, items: Sequence[Document], /, **kwargs: Any) -> UpsertResponse:
+        return await steps.arun(self._upserting(items, kwargs))
+
+    def delete(
+        self, ids: Iterable[str] | None = None, *, filter: Filter = None, **kwargs: Any
+    ) -> DeleteResponse:
+        """Remove from the retriever's own index: by id or by `filter`. Given both, both must hold."""
+        _refuse(kwargs, "delete takes ids and filter")
+        if ids is None or filter is not None or isinstance(ids, str):
+            return {"num_deleted": retrieval.removed(self.source, self, ids, filter), "num_failed": 0}
+        held = [str(passage.id) for _, passage in own_index(self.source).items(ids)]
+        count = retrieval.removed(self.source, self, held, None)
+        return {"num_deleted": count, "num_failed": 0, "succeeded": held, "failed": []}
+
+    def get(self, ids: Sequence[str], /, **kwargs: Any) -> list[Document]:
+        """Copies of the documents with these ids, among those that the retriever's `filter` lets through."""
+        _refuse(kwargs, "get takes ids")
+        found = (document for document, _ in own_index(self.source).items(ids))
+        return [
+            d.model_copy(update={"metadata": dict(d.metadata)})
+            for d in found
+            if matches(d.metadata, self.filter)
+        ]
 
     # The base class hands on the callbacks alone, and a base retriever needs `configurable` too.
     def invoke(self, input: str, config: RunnableConfig | None = None, **kwargs: Any) -> list[Document]:
@@ -94,16 +159,8 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
         k: int | None = None,
         **kwargs: Any,
     ) -> list[Document]:
-        count, top_n = self.counts(k, reranks=self.llm is not None)
-        if self.source is not None:
-            recalled = self.source.recall(query, count, filter=self._filter_in(kwargs), now=self.now)
-            refinement = Refinement(recalled, query, self, DOCUMENTS, Origin.RECALLED, top_n)
-        else:
-            config = patch_config(run_config, callbacks=run_manager.get_child())
-            refinement = self._wrapping(
-                self._base_for(config, kwargs).invoke(query, config, **kwargs), query, top_n
-            )
-        return refinement.run(chat_function(self.llm, run_manager.get_child()))
+        call = Retrieval(self, DOCUMENTS, chat_function(self.llm, run_manager.get_child()), k)
+        return steps.run(self._retrieving(call, query, run_config, run_manager.get_child(), kwargs))
 
     async def _aget_relevant_documents(
         self,
@@ -114,28 +171,53 @@ class ContextRetriever(RetrieverSettings, BaseRetriever):
         k: int | None = None,
         **kwargs: Any,
     ) -> list[Document]:
-        count, top_n = self.counts(k, reranks=self.llm is not None)
+        call = Retrieval(self, DOCUMENTS, async_chat_function(self.llm, run_manager.get_child()), k)
+        return await steps.arun(self._retrieving(call, query, run_config, run_manager.get_child(), kwargs))
+
+    def _retrieving(
+        self,
+        call: Retrieval[Document],
+        query: str,
+        config: RunnableConfig | None,
+        callbacks: BaseCallbackManager,
+        kwargs: Mapping[str, Any],
+    ) -> steps.Steps[list[Document]]:
         if self.source is not None:
-            recalled = await self.source.arecall(query, count, filter=self._filter_in(kwargs), now=self.now)
-            refinement = Refinement(recalled, query, self, DOCUMENTS, Origin.RECALLED, top_n)
-        else:
-            config = patch_config(run_config, callbacks=run_manager.get_child())
-            documents = await self._base_for(config, kwargs).ainvoke(query, config, **kwargs)
-            refinement = self._wrapping(documents, query, top_n)
-        return await refinement.arun(async_chat_function(self.llm, run_manager.get_child()))
+            # A misspelt filter must not return everyone's documents.
+            _refuse(kwargs.keys() - {"filter", VERBOSE}, "this retriever takes k and filter in a call")
+            recalled = yield from call.recalling(
+                self.source, query, self.narrowed_filter(kwargs.get("filter"))
+            )
+            return (yield from call.refining(recalled, query, Origin.RECALLED))
+        base = self.base_retriever
+        assert base is not None
+        config = patch_config(config, callbacks=callbacks)
+        check_arguments_arrive(base, config, kwargs)
+        documents = yield from steps.call(base.invoke, base.ainvoke, query, config, **kwargs)
+        return (yield from call.refining(DOCUMENTS.candidates(documents, self), query, Origin.WRAPPED))
 
-    def _wrapping(self, documents: list[Document], query: str, top_n: int) -> Refinement[Document]:
-        return Refinement(
-            DOCUMENTS.candidates(documents, self), query, self, DOCUMENTS, Origin.WRAPPED, top_n
-        )
+    def _upserting(self, items: Sequence[Document], kwargs: Mapping[str, Any]) -> steps.Steps[UpsertResponse]:
+        _refuse(kwargs, "upsert takes documents")
+        named = [
+            d if passage.id else d.model_copy(update={"id": str(uuid4())})
+            for d, passage in DOCUMENTS.candidates(items, self)
+        ]
+        yield from own_index(self.source).adding(named)
+        return {"succeeded": [str(document.id) for document in named], "failed": []}
 
-    def _filter_in(self, kwargs: Mapping[str, Any]) -> Filter:
-        # A misspelt filter must not return everyone's documents.
-        if unknown := sorted(kwargs.keys() - {"filter", VERBOSE}):
-            raise TypeError(f"this retriever takes k and filter in a call, not {', '.join(unknown)}")
-        return self.narrowed_filter(kwargs.get("filter"))
 
-    def _base_for(self, config: RunnableConfig, kwargs: Mapping[str, Any]) -> Runnable[str, list[Document]]:
-        assert self.base_retriever is not None
-        check_arguments_arrive(self.base_retriever, config, kwargs)
-        return self.base_retriever
+def _refuse(unknown: Iterable[str], takes: str) -> None:
+    if names := ", ".join(sorted(unknown)):
+        raise TypeError(f"{takes}, not {names}")
+
+
+def _rest_of(document: Document, text: str) -> dict[str, Any]:
+    # The index holds only the head and tail of a text that is past the size limit.
+    return {} if document.page_content == text else {"page_content": document.page_content}
+
+
+def _rebuilt(rest: dict[str, Any], passage: Passage) -> Document:
+    return Document(rest.get("page_content", passage.text), id=passage.id, metadata=passage.metadata)
+
+
+_FORMAT = ItemFormat[Document]("LangChain", _rest_of, _rebuilt)

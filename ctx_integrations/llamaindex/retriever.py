@@ -6,26 +6,40 @@ from typing import Any, Self
 
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.callbacks import CallbackManager
+from llama_index.core.constants import DATA_KEY
 from llama_index.core.llms import LLM
 from llama_index.core.schema import BaseNode, NodeWithScore, QueryBundle
 from llama_index.core.storage.docstore import BaseDocumentStore
+from llama_index.core.storage.docstore.utils import doc_to_json, json_to_doc
+from llama_index.core.vector_stores import MetadataFilters
 
+from ..memory.filters import Filter
+from ..memory.saving import FilePath
+from ..passage import Passage
+from ..pipeline import retrieval, steps
 from ..pipeline.candidates import Candidate
-from ..pipeline.refine import Origin, Refinement
-from ..pipeline.retrieval import RetrieverSettings
-from ..pipeline.sources import IndexSource, Source, own_index
+from ..pipeline.refine import Origin
+from ..pipeline.retrieval import Retrieval, RetrieverSettings
+from ..pipeline.sources import IndexSource, ItemFormat, Source, own_index
 from .chat import async_chat_function, chat_function
 from .docstore import DocstoreSource
+from .embeddings import embedder_of
 from .events import rerank_events
+from .filters import as_filter, with_plain_filter
 from .nodes import NODES, with_score
+from .scorers import scoring_model
+
+_Found = list[Candidate[NodeWithScore]]
 
 
 class ContextRetriever(BaseRetriever):
     """Recalls the best `k` nodes, reranks them with an `llm`, and packs them into a `budget`.
 
-    `from_nodes` builds an index of its own. `ContextRetriever(base_retriever=…)` works on what that
-    retriever returns, so raise its `similarity_top_k` above `k`. `llm=None` skips the rerank, and the global
-    `Settings.llm` is never used. Each argument becomes an attribute.
+    `from_nodes` builds an index of its own, and `from_docstore` follows a docstore. Both match words, and
+    with `embeddings` meaning too. `filter` is a mapping or `MetadataFilters`.
+
+    `ContextRetriever(base_retriever=…)` works on what that retriever returns, so raise its
+    `similarity_top_k` above `k`. The global `Settings` are never used. Each argument becomes an attribute.
     """
 
     def __init__(
@@ -41,7 +55,8 @@ class ContextRetriever(BaseRetriever):
             raise ValueError(f"base_retriever must be a BaseRetriever, not {type(base_retriever).__name__}")
         if not isinstance(llm, LLM | None):
             raise ValueError(f"llm must be a LlamaIndex LLM or None, not {type(llm).__name__}")
-        self.settings = RetrieverSettings(**settings)
+        self.settings = RetrieverSettings(**with_plain_filter(settings))
+        scoring_model(self.settings.scorer)
         self.settings.check_origin(base_retriever, source, "from_nodes")
         self.base_retriever = base_retriever
         self.llm = llm
@@ -55,75 +70,117 @@ class ContextRetriever(BaseRetriever):
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
+        name = "filter" if name == "filters" else name
         if name not in RetrieverSettings.model_fields:
             super().__setattr__(name, value)
             return
         # A new object, so that a copy of this retriever keeps its own.
         settings = self.settings.model_copy()
-        setattr(settings, name, value)
+        setattr(settings, name, as_filter(value) if name == "filter" else value)
+        scoring_model(settings.scorer)
         settings.check_origin(self.base_retriever, self._source, "from_nodes")
         self.settings = settings
 
     @classmethod
     def from_nodes(cls, nodes: Iterable[BaseNode | NodeWithScore], **arguments: Any) -> Self:
         """A retriever over an index in memory. A node replaces an earlier one with the same id."""
-        source = IndexSource(map(with_score, nodes), RetrieverSettings.among(arguments), NODES)
-        return cls(source=source, **arguments)
+        settings = RetrieverSettings.among(with_plain_filter(arguments))
+        # Built first, so that a bad argument raises before any node is embedded.
+        retriever = cls(source=IndexSource(settings, NODES, embedder_of(settings.embeddings)), **arguments)
+        retriever.insert_nodes(nodes)
+        return retriever
 
     @classmethod
     def from_docstore(cls, docstore: BaseDocumentStore, **arguments: Any) -> Self:
         """A retriever over what a docstore holds at the time of each call."""
-        return cls(source=DocstoreSource(docstore, RetrieverSettings.among(arguments)), **arguments)
+        settings = RetrieverSettings.among(with_plain_filter(arguments))
+        return cls(source=DocstoreSource(docstore, settings, embedder_of(settings.embeddings)), **arguments)
+
+    @classmethod
+    def load(cls, path: FilePath, **arguments: Any) -> Self:
+        """The retriever that `save` wrote. `arguments` replace the saved ones; give the models again."""
+        embedder = embedder_of(arguments.get("embeddings"))
+        source, arguments = retrieval.load(path, _FORMAT, NODES, embedder, with_plain_filter(arguments))
+        return cls(source=source, **arguments)
+
+    def save(self, path: FilePath) -> None:
+        """Write the index, its vectors and the arguments to one file, with no model and no pickle in it."""
+        retrieval.save(path, self._source, self.settings, _FORMAT)
 
     def insert_nodes(self, nodes: Iterable[BaseNode | NodeWithScore]) -> None:
-        """Add to the index of `from_nodes`, replacing by id."""
-        own_index(self._source).add(map(with_score, nodes))
+        """Add to the retriever's own index, replacing by id. If `embeddings` fails, nothing is added."""
+        steps.run(own_index(self._source).adding(map(with_score, nodes)))
 
-    def delete_nodes(self, node_ids: Iterable[str]) -> None:
-        """Remove from the index of `from_nodes`."""
-        own_index(self._source).remove(node_ids)
+    async def ainsert_nodes(self, nodes: Iterable[BaseNode | NodeWithScore]) -> None:
+        await steps.arun(own_index(self._source).adding(map(with_score, nodes)))
+
+    def delete_nodes(
+        self,
+        node_ids: Iterable[str] | None = None,
+        *,
+        filter: Filter | MetadataFilters = None,
+        filters: Filter | MetadataFilters = None,
+    ) -> None:
+        """Remove from the retriever's own index: by id or by `filter`. Given both, both must hold."""
+        plain = with_plain_filter({"filter": filter, "filters": filters})["filter"]
+        retrieval.removed(self._source, self.settings, node_ids, plain)
+
+    def delete_ref_doc(self, ref_doc_id: str) -> None:
+        """Remove the nodes that were split from this document, or the document if it was added whole."""
+        if not isinstance(ref_doc_id, str):
+            raise TypeError(f"ref_doc_id must be a document's id, not {type(ref_doc_id).__name__}")
+        nodes = (scored.node for scored, _ in own_index(self._source).items())
+        self.delete_nodes([node.node_id for node in nodes if ref_doc_id in (node.ref_doc_id, node.node_id)])
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        settings, query = self.settings, query_bundle.query_str
-        count, top_n = settings.counts(None, reranks=self.llm is not None)
-        if self._source is not None:
-            recalled = self._source.recall(query, count, filter=settings.filter, now=settings.now)
-            nodes, refinement = self._recalling(recalled, query, top_n)
-        else:
-            assert self.base_retriever is not None
-            nodes = self.base_retriever.retrieve(query_bundle)
-            refinement = self._wrapping(nodes, query, top_n)
-        with self._events(nodes, query_bundle, top_n) as result:
-            result += refinement.run(chat_function(self.llm))
+        call = Retrieval(self.settings, NODES, chat_function(self.llm))
+        found, origin = steps.run(self._finding(call, query_bundle))
+        with self._events(call, found, origin, query_bundle) as result:
+            result += steps.run(call.refining(found, query_bundle.query_str, origin))
         return result
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        settings, query = self.settings, query_bundle.query_str
-        count, top_n = settings.counts(None, reranks=self.llm is not None)
-        if self._source is not None:
-            recalled = await self._source.arecall(query, count, filter=settings.filter, now=settings.now)
-            nodes, refinement = self._recalling(recalled, query, top_n)
-        else:
-            assert self.base_retriever is not None
-            nodes = await self.base_retriever.aretrieve(query_bundle)
-            refinement = self._wrapping(nodes, query, top_n)
-        with self._events(nodes, query_bundle, top_n) as result:
-            result += await refinement.arun(async_chat_function(self.llm))
+        call = Retrieval(self.settings, NODES, async_chat_function(self.llm))
+        found, origin = await steps.arun(self._finding(call, query_bundle))
+        with self._events(call, found, origin, query_bundle) as result:
+            result += await steps.arun(call.refining(found, query_bundle.query_str, origin))
         return result
 
-    def _recalling(
-        self, recalled: list[Candidate[NodeWithScore]], query: str, top_n: int
-    ) -> tuple[list[NodeWithScore], Refinement[NodeWithScore]]:
-        nodes = [NodeWithScore(node=item.node, score=passage.score) for item, passage in recalled]
-        return nodes, Refinement(recalled, query, self.settings, NODES, Origin.RECALLED, top_n)
-
-    def _wrapping(self, nodes: list[NodeWithScore], query: str, top_n: int) -> Refinement[NodeWithScore]:
-        candidates = NODES.candidates(nodes, self.settings)
-        return Refinement(candidates, query, self.settings, NODES, Origin.WRAPPED, top_n)
+    def _finding(
+        self, call: Retrieval[NodeWithScore], query: QueryBundle
+    ) -> steps.Steps[tuple[_Found, Origin]]:
+        if self._source is not None:
+            recalled = yield from call.recalling(self._source, query.query_str, call.settings.filter)
+            return recalled, Origin.RECALLED
+        assert self.base_retriever is not None
+        nodes = yield from steps.call(self.base_retriever.retrieve, self.base_retriever.aretrieve, query)
+        return list(NODES.candidates(nodes, call.settings)), Origin.WRAPPED
 
     def _events(
-        self, nodes: list[NodeWithScore], query: QueryBundle, top_n: int
+        self, call: Retrieval[NodeWithScore], found: _Found, origin: Origin, query: QueryBundle
     ) -> AbstractContextManager[list[NodeWithScore]]:
         if self.llm is None:
             return nullcontext([])
-        return rerank_events(self.callback_manager, nodes, query, top_n, self.llm)
+        nodes = [
+            item if origin is Origin.WRAPPED else NodeWithScore(node=item.node, score=passage.score)
+            for item, passage in found
+        ]
+        return rerank_events(self.callback_manager, nodes, query, call.counts[1], self.llm)
+
+
+def _rest_of(scored: NodeWithScore, text: str) -> dict[str, Any]:
+    stored = doc_to_json(scored.node)
+    fields = {key: value for key, value in stored[DATA_KEY].items() if key != "metadata"}
+    if fields.get("text") == text:
+        fields["text"] = None
+    return {**stored, DATA_KEY: fields}
+
+
+def _rebuilt(stored: dict[str, Any], passage: Passage) -> NodeWithScore:
+    fields = {**stored[DATA_KEY], "metadata": passage.metadata}
+    if "text" in fields and fields["text"] is None:
+        fields["text"] = passage.text
+    return NodeWithScore(node=json_to_doc({**stored, DATA_KEY: fields}))
+
+
+_FORMAT = ItemFormat[NodeWithScore]("LlamaIndex", _rest_of, _rebuilt)

@@ -1,16 +1,21 @@
 """`RecallMiddleware` in real agent loops."""
 
+import copy
 import json
+import pickle
+import threading
 from dataclasses import dataclass
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import wrap_model_call
+from langchain.agents.middleware import AgentMiddleware, ModelRetryMiddleware, PIIMiddleware, wrap_model_call
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.memory import InMemoryStore
 
+from ctx_integrations import Passage, compress, estimate_tokens
+from ctx_integrations.agents.memory_blocks import tagged_memory, without_repeats
 from ctx_integrations.langchain.middleware import (
     CallContextMiddleware,
     RecallMiddleware,
@@ -18,6 +23,7 @@ from ctx_integrations.langchain.middleware import (
 )
 from tests.agents.common import LOG, id_in
 from tests.agents.hosts import calling, results, starts_with
+from tests.recall.meaning import ChainEmbeddings
 from tests.support import clients
 from tests.support.fakes import FakeChatModel
 from tests.support.server import text_of
@@ -247,3 +253,169 @@ async def test_all_three_beside_langchains_caching_and_the_ttl_never_rises(serve
     parts = [*request.body["tools"], *request.body["system"], *blocks, request.body]
     ttls = [part["cache_control"].get("ttl", "5m") for part in parts if "cache_control" in part]
     assert "1h" in ttls and ttls == sorted(ttls) and 1 < len(ttls) <= 4
+
+
+@pytest.fixture
+def reader(store):
+    """Makes an agent with a quick fake model, and gives `ask`, which returns the request's texts."""
+
+    def make(*middleware):
+        seen = []
+
+        class Recording(FakeChatModel):
+            def _generate(self, messages, *args, **kwargs):
+                seen.append([message.text for message in messages])
+                return super()._generate(messages, *args, **kwargs)
+
+        agent = create_agent(
+            Recording(reply="Noted."), middleware=middleware, store=store, checkpointer=InMemorySaver()
+        )
+
+        def ask(question):
+            agent.invoke({"messages": question}, THREAD, context=ANN)
+            return seen[-1]
+
+        return ask
+
+    return make
+
+
+def keep(store, key, text, **facts):
+    store.put(("memories", "ann"), key, {"text": text, **facts})
+
+
+class Masking(AgentMiddleware):
+    def wrap_model_call(self, request, handler):
+        masked = [m.model_copy(update={"content": m.text.replace("ann@", "")}) for m in request.messages]
+        return handler(request.override(messages=masked))
+
+    async def awrap_model_call(self, request, handler):
+        return await self.wrap_model_call(request, handler)
+
+
+@pytest.mark.parametrize("order", ["redactor first", "redactor last", "redactor of requests"])
+async def test_no_model_sees_what_a_redactor_removed(server, make, ask, store, order):
+    keep(store, "3", "Allergic to pollen")
+    ranker, embeddings = FakeChatModel(), ChainEmbeddings()
+    recall = RecallMiddleware(NAMESPACE, llm=ranker, embeddings=embeddings)
+    middleware = {
+        "redactor first": [PIIMiddleware("email"), recall],
+        "redactor last": [recall, PIIMiddleware("email")],
+        "redactor of requests": [Masking(), recall],
+    }[order]
+    await ask(make(*middleware), f"I am ann@example.org. {ALLERGY}")
+    [reranked], [embedded], sent = ranker.prompts, embeddings.seen.queries, server.requests[0].last_text
+    assert "sesame" in sent
+    assert all(ALLERGY in text and "ann@example.org" not in text for text in (reranked, embedded, sent))
+
+
+async def test_a_retry_does_not_rerank_again(store, ask):
+    keep(store, "3", "Allergic to pollen")
+
+    def fails_once(text):
+        if len(model.prompts) == 1:
+            raise ConnectionError
+        return "Sesame."
+
+    ranker, model = FakeChatModel(), FakeChatModel(reply=fails_once)
+    middleware = [ModelRetryMiddleware(initial_delay=0), RecallMiddleware(NAMESPACE, llm=ranker)]
+    await ask(create_agent(model, middleware=middleware, store=store), ALLERGY)
+    first, second = model.prompts
+    assert first == second and "sesame" in second and len(ranker.prompts) == 1
+
+
+def test_a_copy_shares_the_models_and_a_pickle_leaves_the_indexes_out(reader):
+    ranker = FakeChatModel()
+    ranker.metadata = {"client": threading.RLock()}
+    used = RecallMiddleware(NAMESPACE, k=1)
+    reader(used)(ALLERGY)
+    for twin in copy.deepcopy(RecallMiddleware(NAMESPACE, llm=ranker)), pickle.loads(pickle.dumps(used)):
+        assert "sesame" in reader(twin)(ALLERGY)[-1]
+
+
+def test_a_long_conversation_shows_each_memory_once_and_never_rewrites_a_turn(reader, store):
+    dishes = ["soup", "risotto", "curry", "salad", "paella"]
+    for dish in dishes:
+        keep(store, dish, f"Likes {dish} for dinner")
+    ask, earlier = reader(RecallMiddleware(NAMESPACE)), []
+    for n in range(200):
+        request = ask(f"What shall I cook for dinner on day {n}?")
+        assert request[: len(earlier)] == earlier
+        earlier = request
+    assert ["".join(request).count(f"Likes {dish}") for dish in dishes] == [1] * 5
+
+
+def test_a_corrected_memory_is_shown_again_also_when_it_is_changed_back(reader, store):
+    ask = reader(RecallMiddleware(NAMESPACE))
+    for city in ("Porto", "Leeds", "Porto"):
+        keep(store, "2", f"My office is in {city}")
+        assert city in ask(OFFICE)[-1]
+        assert ask(OFFICE)[-1] == OFFICE
+
+
+def test_a_memory_that_was_shown_whole_is_not_shown_again_in_part():
+    whole = " ".join(f"The kiln's shelf {n} holds the glaze number {n}." for n in range(20))
+    texts = [compress(whole, "shelf 4", budget=40).text, compress(whole, "shelf 17", budget=40).text, whole]
+    four, seventeen, whole = (f"<memories>\n{tagged_memory('a', Passage(t), t)}\n</memories>" for t in texts)
+    assert without_repeats([whole, four, seventeen]) == [whole, "", ""]
+    assert without_repeats([four, seventeen, four, whole]) == [four, seventeen, "", whole]
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_memory_comes_back_when_its_turn_is_trimmed_away(reader, order):
+    @wrap_model_call
+    def last_three_turns(request, handler):
+        return handler(request.override(messages=request.messages[-5:]))
+
+    ask = reader(*order([last_three_turns, RecallMiddleware(NAMESPACE)]))
+    assert ["".join(ask(ALLERGY)).count("sesame") for _ in range(9)] == [1] * 9
+
+
+@pytest.mark.parametrize("count_tokens", [estimate_tokens, len, lambda text: 1 + len(text) // 4])
+@pytest.mark.parametrize("budget", [0, 20, 50, 120, 300])
+def test_the_budget_covers_the_tags(reader, store, budget, count_tokens):
+    for n in range(5):
+        keep(store, f"0b5e7c1a-9d4f-4c3b-8a21-6f0e2d7c9b1{n}", f"Likes dish {n} for dinner", pinned=n == 0)
+    newest = reader(RecallMiddleware(NAMESPACE, budget=budget, count_tokens=count_tokens))("dinner")[-1]
+    block = newest.removesuffix("dinner").rstrip()
+    assert not block or count_tokens(block) <= budget
+    assert "dish 0" in block or budget < (120 if count_tokens is len else 50)
+
+
+def test_pinned_memories_come_first_whatever_the_question_and_beside_the_k_others(reader, store):
+    keep(store, "language", "Answer in Portuguese", pinned=True)
+    keep(store, "cats", "Allergic to cats, so never suggest one", pinned=True, confidence=0.5)
+    store.put(("memories", "bob"), "language", {"text": "Answer in Welsh", "pinned": True})
+    newest = reader(RecallMiddleware(NAMESPACE, k=1))(ALLERGY)[-1]
+    assert newest.index("cats") < newest.index("Portuguese") < newest.index("sesame")
+    assert newest.count("<memory ") == 3 and 'confidence="0.5"' in newest
+    assert "Portuguese" in reader(RecallMiddleware(NAMESPACE))([HumanMessage("")])[-1]
+
+
+def test_pinned_memories_past_the_budget_are_named_and_only_a_huge_one_is_cut(reader, store, caplog):
+    keep(store, "log", LOG, pinned=True)
+    keep(store, "old", "Never book a flight, unless I have confirmed the dates and the price.", pinned=True)
+    keep(store, "new", "Answer in Portuguese", pinned=True)
+    roomy = reader(RecallMiddleware(NAMESPACE, budget=300))("Hello")[-1]
+    assert "and the price." in roomy and "handled request" in roomy and not caplog.text
+    tight = reader(RecallMiddleware(NAMESPACE, budget=60))("Hello")[-1]
+    assert "Portuguese" in tight and "flight" not in tight and "memories/ann/old" in caplog.text
+
+
+@pytest.mark.parametrize("option", ["show_all", "embeddings"])
+def test_where_do_i_live(reader, store, option):
+    keep(store, "leeds", "Lives in Leeds", updated_at="2024-03-01")
+    keep(store, "porto", "Moved to Porto", updated_at="2026-02-22T09:30:00+00:00")
+    value = True if option == "show_all" else ChainEmbeddings()
+    newest = reader(RecallMiddleware(NAMESPACE, now="2026-03-01", **{option: value}))("Where do I live?")[-1]
+    assert '"2024-03-01">\nLives in Leeds' in newest and '"2026-02-22">\nMoved to Porto' in newest
+
+
+def test_a_namespace_that_has_outgrown_the_budget_is_recalled_from(reader, store):
+    ranker = FakeChatModel()
+    recall = RecallMiddleware(NAMESPACE, show_all=True, budget=100, llm=ranker)
+    assert "Porto" in reader(recall)(ALLERGY)[-1] and not ranker.prompts
+    for n in range(9):
+        keep(store, f"n{n}", f"Owns bicycle number {n}")
+    newest = reader(recall)(ALLERGY)[-1]
+    assert "sesame" in newest and "Porto" not in newest

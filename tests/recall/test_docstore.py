@@ -2,6 +2,7 @@ import copy
 import json
 
 import pytest
+from llama_index.core import MockEmbedding, StorageContext, VectorStoreIndex
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.llms import ChatMessage, CompletionResponse, MockLLM
 from llama_index.core.llms.mock import MockFunctionCallingLLM
@@ -11,9 +12,12 @@ from llama_index.core.storage.chat_store.sql import MessageStatus
 from llama_index.core.storage.docstore import SimpleDocumentStore
 from llama_index.core.storage.docstore.keyval_docstore import KVDocumentStore
 from llama_index.core.storage.kvstore import SimpleKVStore
+from llama_index.core.utils import get_tokenizer
+from llama_index.core.vector_stores import MetadataFilter, MetadataFilters, SimpleVectorStore
 
 from ctx_integrations import estimate_tokens
 from ctx_integrations.llamaindex import ContextRetriever, RecallMemoryBlock
+from tests.recall.meaning import SECRET, LlamaEmbedding
 
 
 def texts(nodes):
@@ -212,3 +216,113 @@ async def test_a_copy_with_another_docstore_reads_that_one():
     await block.aput([user("kiln")])
     assert await block.aget([user("kiln")])
     assert await block.model_copy(update={"docstore": SimpleDocumentStore()}).aget([user("kiln")]) == ""
+
+
+@pytest.mark.parametrize("override", [False, True])
+def test_a_docstore_that_the_vector_store_left_empty_names_the_remedy_once(override, caplog):
+    vectors = SimpleVectorStore()
+    vectors.stores_text = True
+    index = VectorStoreIndex(
+        [TextNode(text="kiln")],
+        storage_context=StorageContext.from_defaults(vector_store=vectors),
+        embed_model=MockEmbedding(embed_dim=2),
+        store_nodes_override=override,
+    )
+    retriever = ContextRetriever.from_docstore(index.docstore)
+    assert texts(retriever.retrieve("kiln")) == texts(retriever.retrieve("kiln")) == ["kiln"] * override
+    assert caplog.text.count("store_nodes_override") == (not override)
+
+
+def test_a_block_with_nothing_to_show_survives_truncation():
+    memory = Memory.from_defaults(token_limit=100, memory_blocks=[RecallMemoryBlock(priority=1)])
+    memory.put(user("word " * 200))
+    assert [message.content for message in memory.get()] == ["word " * 200]
+
+
+@pytest.mark.parametrize("excess", [1, 20, 47, 70])
+@pytest.mark.parametrize("tokenize", [None, str.split])
+@pytest.mark.parametrize(
+    "said", ["The kiln was fired on day {} and it went well", "kiln {} 窯を焼いた、うまくいった 🙂"]
+)
+async def test_a_block_that_is_a_little_over_by_memorys_tokenizer_loses_only_that_much(
+    said, tokenize, excess
+):
+    counter = {"count_tokens": lambda text: len(tokenize(text))} if tokenize else {}
+    block, tokenize = RecallMemoryBlock(priority=1, k=12, **counter), tokenize or get_tokenizer()
+    await block.aput([user(said.format(n)) for n in range(12)], session_id="ann")
+    size = len(tokenize(await block.aget([user("kiln")], session_id="ann")))
+    memory = Memory.from_defaults(
+        "ann", token_limit=size + len(tokenize("kiln")) - excess, memory_blocks=[block], tokenizer_fn=tokenize
+    )
+    await memory.aput(user("kiln"))
+    lost = 12 - "".join(message.content for message in await memory.aget()).count("</turn>")
+    assert 1 <= lost <= excess // (size // 12) + 1
+
+
+async def test_a_session_is_forgotten_with_reset_and_forget_session():
+    block = RecallMemoryBlock()
+    ann = await memory_that_flushed("I am allergic to sesame", block)
+    bob = await memory_that_flushed("I am allergic to wasps", block, "bob")
+    assert "sesame" in await shown(ann, "What am I allergic to?")
+    await ann.areset()
+    await block.aforget_session(ann.session_id)
+    assert await shown(ann, "What am I allergic to?") == "What am I allergic to?"
+    assert "sesame" not in json.dumps(block.docstore.to_dict())
+    assert "wasps" in await shown(bob, "What am I allergic to?")
+
+
+async def test_a_user_id_recalls_across_that_users_sessions_and_no_one_elses():
+    docstore = SimpleDocumentStore()
+    blocks = {name: RecallMemoryBlock(docstore=docstore, user_id=name) for name in ("ann", "bob", None)}
+    said = [("ann", "1", "sesame"), ("ann", "2", "pollen"), ("bob", "1", "wasps"), (None, "2", "cats")]
+    for name, session, allergen in said:
+        await blocks[name].aput([user(f"I am allergic to {allergen}")], session_id=session)
+
+    async def recalled(name, session):
+        text = await blocks[name].aget([user("allergic")], session_id=session)
+        return [allergen for *_, allergen in said if allergen in text]
+
+    assert await recalled("ann", "3") == await recalled("ann", "1") == ["sesame", "pollen"]
+    assert await recalled("bob", "3") == ["wasps"] and await recalled(None, "1") == []
+    # What a session stored before its block had a `user_id` stays with that session.
+    assert await recalled("ann", "2") == ["sesame", "pollen", "cats"]
+    blocks["ann"].forget_session("1")
+    assert await recalled("ann", "3") == ["pollen"] and await recalled("bob", "1") == ["wasps"]
+
+
+@pytest.mark.parametrize(
+    "filter",
+    [
+        {"team": "kilns", "role": {"$in": ["user"]}},
+        MetadataFilters(
+            filters=[MetadataFilter(key="team", value="kilns"), MetadataFilter(key="role", value="user")]
+        ),
+    ],
+)
+async def test_a_blocks_turns_are_given_the_plain_values_of_its_filter(filter):
+    block = RecallMemoryBlock(filter=filter)
+    await block.aput([user("kiln one"), ChatMessage(role="assistant", content="kiln two")])
+    text = await block.aget([user("kiln")])
+    assert "kiln one" in text and "kiln two" not in text
+    assert await RecallMemoryBlock(docstore=block.docstore, filter={"team": "x"}).aget([user("kiln")]) == ""
+
+
+async def test_a_block_embeds_its_own_turns_once_and_saves_no_model():
+    model = LlamaEmbedding()
+    block = RecallMemoryBlock(embeddings=model, k=1)
+    await block.aput([user("I work as a nurse"), user("I drive a Saab")], session_id="ann")
+    await block.aput([user("I am a nurse too")], session_id="bob")
+    assert "I work as a nurse" in await block.aget([user("What is my job?")], session_id="ann")
+    assert "Saab" in await block.aget([user("Which vehicle?")], session_id="ann")
+    assert sorted(model.seen.texts) == ["user: I drive a Saab", "user: I work as a nurse"]
+    assert model.seen.ways == {"async"}
+    assert SECRET not in repr(block) + block.model_dump_json() + json.dumps(block.docstore.to_dict())
+
+
+async def test_show_all_shows_the_turns_in_order_while_they_fit():
+    block = RecallMemoryBlock(show_all=True, budget=100)
+    await block.aput([user("I live in Leeds"), user("Moved to Porto")])
+    text = await block.aget([user("Where is home?")])
+    assert text.index("Leeds") < text.index("Porto")
+    await block.aput([user(f"Small talk number {n}") for n in range(9)])
+    assert await block.aget([user("Where is home?")]) == ""

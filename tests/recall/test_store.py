@@ -14,8 +14,7 @@ from langgraph.store.base import SearchOp
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.sqlite import AsyncSqliteStore, SqliteStore
 
-from ctx_integrations.langchain import ContextRetriever
-from ctx_integrations.langchain import store as store_module
+from ctx_integrations.langchain import ContextRetriever, store_items
 
 ANN = ("memories", "ann")
 TOPICS = [("car", "vehicle"), ("kiln", "oven"), ("office", "workplace")]
@@ -126,7 +125,7 @@ async def test_later_writes_and_deletes_are_seen_sync_and_async(store):
 
 
 def test_every_page_is_read(store, monkeypatch):
-    monkeypatch.setattr(store_module, "_FIRST_PAGE", 4)
+    monkeypatch.setattr(store_items, "_FIRST_PAGE", 4)
     for n in range(40):
         store.put(ANN, str(n), {"text": f"kiln {n}"})
     assert len(ContextRetriever.from_store(store, ANN, k=99).invoke("kiln")) == 40
@@ -259,9 +258,7 @@ def test_a_call_that_matches_nothing_does_not_read_a_vector_stores_other_items()
 
 
 @pytest.mark.parametrize("embedded", [None, False])
-@pytest.mark.parametrize(
-    "value", ["o'hara", 7, 2**60 + 1, 0.5, True, None, ["a", "b"], {"org": 1}, {"$ne": 0}]
-)
+@pytest.mark.parametrize("value", ["o'hara", 7, 2**60 + 1, 0.5, True, None, ["a", "b"], {"org": 1}])
 def test_a_filter_means_equality_in_every_store(vector_store, value, embedded):
     for key, extra in {"own": {"user": value}, "other": {"user": "bo"}, "none": {}}.items():
         vector_store.put(ANN, key, {"text": "kiln", **extra}, index=embedded)
@@ -329,3 +326,54 @@ def test_bad_arguments_are_refused_by_name(arguments):
 def test_the_adapter_is_imported_without_langgraph():
     check = "import sys, ctx_integrations.langchain; assert 'langgraph' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ({"content": {"subject": "Ann", "predicate": "owns", "object": "a kiln"}}, "Ann owns a kiln"),
+        ({"subject": "Ann", "predicate": "owns", "object": "a kiln", "user": "ann"}, "Ann owns a kiln"),
+        (
+            {"content": {"subject": "Ann", "predicate": "owns", "object": "a kiln", "context": "since May"}},
+            "Ann owns a kiln; context: since May",
+        ),
+        ({"data": {"name": "Ann", "owns": ["kiln", "wheel"], "age": None}}, "name: Ann; owns: kiln, wheel"),
+    ],
+)
+def test_a_structured_record_is_recalled_in_words(value, text):
+    store = InMemoryStore()
+    store.put(ANN, "a", value)
+    [found] = ContextRetriever.from_store(store, ANN).invoke("kiln")
+    assert found.page_content == text and found.metadata.items() >= value.items()
+
+
+@pytest.mark.parametrize("vector_search", [True, False])
+@pytest.mark.parametrize(
+    ("filter", "keys"),
+    [
+        # PostgreSQL's own operator would compare these as text.
+        ({"n": {"$gte": 9, "$lt": 11}}, {"9", "10"}),
+        ({"n": {"$in": [3, 11]}, "shop": "north"}, {"3", "11"}),
+        ({"$or": [{"tags": {"$contains": "t7"}}, {"n": 0}]}, {"0", "7"}),
+        ({"n": {"$regex": "1"}}, set()),
+    ],
+)
+def test_operators_mean_the_same_in_every_store_and_come_before_the_pool(
+    vector_store, vector_search, filter, keys, caplog
+):
+    for n in range(20):
+        text = "kiln by the car" if str(n) in keys else "kiln"
+        vector_store.put(ANN, str(n), {"text": text, "n": n, "shop": "north", "tags": [f"t{n}"]})
+    retriever = ContextRetriever.from_store(
+        vector_store, ANN, k=2, candidate_pool=2, vector_search=vector_search
+    )
+    assert {found.metadata["ctx_key"] for found in retriever.invoke("kiln", filter=filter)} == keys
+    assert ("$regex" in caplog.text) == (not keys)
+
+
+def test_a_user_whose_name_begins_with_anothers_does_not_fill_that_ones_pool(vector_store):
+    for n in range(9):
+        vector_store.put(("memories", "anna"), str(n), {"text": "oven"})
+    vector_store.put(ANN, "own", {"text": "kiln by the car"})
+    retriever = ContextRetriever.from_store(vector_store, ANN, k=2, candidate_pool=2)
+    assert texts(retriever.invoke("oven")) == ["kiln by the car"]

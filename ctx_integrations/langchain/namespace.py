@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from ..store import checked_namespace
-
 Namespace = Sequence[str] | Callable[[Any], Sequence[str]]
 
 _FIELD = re.compile(r"\{(\w++)\}")
@@ -30,8 +28,25 @@ class NamespaceTemplate:
 
 def _value(context: object, field: str) -> str:
     value = context.get(field) if isinstance(context, Mapping) else getattr(context, field, None)
-    if not isinstance(value, str | int | UUID) or value == "":
+    if not isinstance(value, str | int | UUID) or isinstance(value, bool) or value == "":
         raise ValueError(
             f"namespace needs {field!r} from the run's context, which gives {value!r}: pass context="
         )
     return str(value)
+
+
+def checked_namespace(namespace: object) -> tuple[str, ...]:
+    if not isinstance(namespace, tuple | list):
+        raise TypeError(
+            f'namespace must be a tuple of labels, such as ("memories", "ann"), not {namespace!r}'
+        )
+    if not namespace:
+        raise ValueError("namespace must not be empty: that would recall every user's items")
+    # SQL stores join the labels with dots, so "ann.b" would read what is under ("ann", "b").
+    if not are_labels(namespace) or any("." in label for label in namespace):
+        raise ValueError(f"namespace needs labels that are text, not empty, and hold no dot: {namespace!r}")
+    return tuple(namespace)
+
+
+def are_labels(labels: object) -> bool:
+    return isinstance(labels, tuple | list) and bool(labels) and all(isinstance(x, str) and x for x in labels)
