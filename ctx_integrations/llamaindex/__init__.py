@@ -8,7 +8,9 @@ from ..extras import require_extra
 
 require_extra("llamaindex", "llama_index.core")
 
+from .history import HistoryAgent, fit_messages
 from .memory import RecallMemoryBlock
+from .memory_tools import memory_tools
 from .messages import query_from
 from .postprocessor import ContextPostprocessor
 from .prompt import build_prompt_template, build_prompt_templates
@@ -18,20 +20,18 @@ from .tools import compress_tools
 __all__ = [
     "ContextPostprocessor",
     "ContextRetriever",
+    "HistoryAgent",
     "RecallMemoryBlock",
     "build_prompt_template",
     "build_prompt_templates",
     "compress_tools",
+    "fit_messages",
+    "memory_tools",
     "query_from",
 ]
 
 # Names that are imported on first use, and their modules.
-_LAZY = {
-    "fit_messages": ".history",
-    "HistoryAgent": ".history",
-    "memory_tools": ".memory_tools",
-    "build_chat_templates": ".prompt",
-}
+_LAZY = {"build_chat_templates": ".prompt"}
 
 
 def __getattr__(name: str) -> Any:

@@ -59,12 +59,19 @@ def breaks(released, current):
     for name in released.keys() & current.keys():
         old, new = released[name], current[name]
         found += [
-            f"{name}: {key} was {old[key]}, is {new.get(key)}" for key in old if new.get(key) != old[key]
+            f"{name}: {key} was {old[key]}, is {new.get(key)}"
+            for key in old
+            if not _serves(old[key], new.get(key))
         ]
         found += [
             f"{name}: {key} is new and required" for key in new.keys() - old if new[key].endswith(REQUIRED)
         ]
     return sorted(found)
+
+
+def _serves(old, new):
+    """An argument that was required may gain a default."""
+    return new == old or (old.endswith(REQUIRED) and (new or "").startswith(old.removesuffix(REQUIRED)))
 
 
 def _arguments(function):

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from ctx_integrations import langchain, llamaindex
+from ctx_integrations.langchain import middleware
 
 
 def run_without(modules, code):
@@ -16,11 +17,15 @@ def run_without(modules, code):
 @pytest.mark.parametrize(
     ("adapter", "names"),
     [
-        (langchain, "ContextCompressor ContextRetriever build_prompt_template query_from"),
+        (
+            langchain,
+            "ContextCompressor ContextRetriever build_prompt_template fit_messages memory_tools query_from",
+        ),
+        (middleware, "CallContextMiddleware HistoryMiddleware RecallMiddleware ToolOutputMiddleware"),
         (
             llamaindex,
-            "ContextPostprocessor ContextRetriever RecallMemoryBlock build_prompt_template "
-            "build_prompt_templates compress_tools query_from",
+            "ContextPostprocessor ContextRetriever HistoryAgent RecallMemoryBlock build_prompt_template "
+            "build_prompt_templates compress_tools fit_messages memory_tools query_from",
         ),
     ],
 )

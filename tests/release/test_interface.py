@@ -21,6 +21,8 @@ def released(text, query="", *, budget=2000): ...
     [
         (lambda text, query="", *, budget=2000, enough=None: None, False),
         (lambda text, query="", kind=None, *, budget=2000: None, False),
+        (lambda text="", query="", *, budget=2000: None, False),
+        (lambda text, query, *, budget=2000: None, True),
         (lambda text, query="", *, budget=2000, enough: None, True),
         (lambda text, kind=None, query="", *, budget=2000: None, True),
         (lambda text, question="", *, budget=2000: None, True),
