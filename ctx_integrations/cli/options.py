@@ -35,7 +35,7 @@ def parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def settings_in(options: argparse.Namespace) -> dict[str, Any]:
-    """The arguments for the compressor that were given."""
+    """The compressor's arguments that were given. `compress` would refuse a `keep_whole` of 0."""
     given = {"kind": options.kind, "enough": options.enough, "keep_whole": options.keep_whole or None}
     return {name: value for name, value in given.items() if value is not None}
 

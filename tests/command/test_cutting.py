@@ -11,6 +11,7 @@ from ctx_integrations.display.markup import page
 from tests.display.samples import FAILURE, LOG, QUESTION, log_lines
 
 COMMAND = [sys.executable, "-m", "ctx_integrations"]
+POLICY = "".join(f"Glaze {n} is mixed by weight. " for n in range(50)) + "A failed payment is retried twice."
 
 
 def test_kept_text_goes_out_and_one_line_of_savings_to_the_side(run):
@@ -73,6 +74,28 @@ def test_several_files_share_the_budget_with_their_names(run, budget):
     if budget == 300:
         log, policy = out.split("\n\n==> policy.md <==\n")
         assert log.startswith("==> shop.log <==\n") and FAILURE[1] in log and "retried twice" in policy
+
+
+def test_enough_stops_before_the_budget_is_full(run):
+    Path("policy.md").write_text(POLICY)
+    whole, early = (
+        run("Is a failed payment retried?", "policy.md", *more)[1] for more in ([], ["--enough", "0.8"])
+    )
+    assert whole == POLICY and "retried twice" in early and len(early) < len(whole) / 2
+
+
+def test_keep_whole_drops_a_file_and_does_not_cut_it(run):
+    Path("policy.md").write_text(POLICY)
+    arguments = QUESTION, "shop.log", "policy.md", "-b", "900"
+    assert "==> shop.log" in run(*arguments)[1]
+    assert run(*arguments, "--keep-whole", "all")[1] == f"==> policy.md <==\n{POLICY}"
+
+
+def test_kind_holds_for_every_file(run):
+    for name in "a.html", "b.html":
+        Path(name).write_text(f"<html><body>\n<p>{name} payment failed</p>\n" + "<p>Glaze.</p>\n" * 200)
+    arguments = QUESTION, "a.html", "b.html", "-b", "100"
+    assert "<p>" not in run(*arguments)[1] and "<p>b.html" in run(*arguments, "--kind", "code")[1]
 
 
 def test_the_page_is_the_notebooks_drawing(run):

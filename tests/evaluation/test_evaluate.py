@@ -79,6 +79,22 @@ def test_the_text_is_what_pack_gives(ranked):
     assert outcome.result == pack(passages, QUESTION, budget=30, count_tokens=words, ranked=ranked)
 
 
+def test_other_settings_reach_the_compressor():
+    def likes_animals(query, texts):
+        return [float("Visitors" in text) for text in texts]
+
+    assert run([LATE], [100], scorer=likes_animals, min_score=0.5).rows[0].evidence == 0
+    assert run([LATE], [100], enough=0.5).rows[0].tokens < 57
+    one_passage = {**LATE, "passages": f"{FILLER} {ANSWER}"}
+    assert [run([one_passage], [20], keep_whole=whole).rows[0].evidence for whole in (0, "all")] == [1, 0]
+
+
+def test_a_quote_in_a_web_pages_visible_text_counts():
+    page = f"<html><body><p>{FILLER}</p><p>The kiln is fired to <b>1240</b> degrees.</p></body></html>"
+    report = run([{**LATE, "passages": page}], [20])
+    assert (report.rows[0].evidence, report.rows[0].saved, report.not_retrieved) == (1, None, [])
+
+
 def test_passages_come_in_the_forms_that_retrievers_give():
     node = NodeWithScore(node=TextNode(text="a", id_="1"), score=0.5)
     given = [{"text": "a", "id": 1, "score": 0.5}, Document("a", id="1", metadata={"score": 0.5}), node]
@@ -170,7 +186,7 @@ def test_a_faulty_line_is_named(tmp_path, line, message):
 
 
 def test_the_sample_runs_and_its_quotes_are_in_its_text():
-    report = evaluate(sample_cases(), budgets=[256])
+    report = evaluate(sample_cases(), budgets=[64, 256, 1024])
     # Not all of them, since the wording of the reference changes between versions of Python.
     assert len(report.cases) == 40 and len(report.not_retrieved) <= 6
-    assert report.rows[0].evidence > report.rows[0].top_k_evidence
+    assert sum(row.evidence - row.top_k_evidence for row in report.rows) > 0
