@@ -32,10 +32,11 @@ from ctx_integrations.compression.scoring.intent import asks_about_failure
 from ctx_integrations.compression.scoring.model import Features, Model, models
 from ctx_integrations.compression.scoring.outline import Outline
 from ctx_integrations.compression.scoring.prose_features import prose_features
+from ctx_integrations.compression.scoring.structured import match_features
 from ctx_integrations.compression.view import View
 from ctx_integrations.lexical.needles import Query
 
-WEIGHTS = Path(scoring.__file__).with_name("weights.json")
+WEIGHTS = Path(scoring.__file__).with_name("weights")
 HIDDEN = {"prose": 12, "failures": 4}
 DECAY = {"prose": 6e-4, "failures": 3e-3}
 LINEAR_DECAY = 3e-3
@@ -182,7 +183,7 @@ def examples_in(
             example(units, features, pieces, features["sign"] + features["around"] - features["to_exit"] / 9),
         )
     else:
-        name, _, units, features = scoring.match_features(region, query)
+        name, _, units, features = match_features(region, query)
         yield name, example(units, features, pieces, features["match"])
 
 
@@ -306,12 +307,9 @@ def by_model(examples: dict[str, dict[str, list[Example]]]) -> dict[str, dict[st
 
 
 def write(tables: dict[str, Table]) -> None:
-    def rows(table: Table) -> str:
-        return ",\n".join(f"    {json.dumps(name)}: {json.dumps(row)}" for name, row in table.items())
-
-    WEIGHTS.write_text(
-        "{\n" + ",\n".join(f'  "{name}": {{\n{rows(table)}\n  }}' for name, table in tables.items()) + "\n}\n"
-    )
+    for name, table in tables.items():
+        rows = ",\n".join(f"  {json.dumps(feature)}: {json.dumps(row)}" for feature, row in table.items())
+        (WEIGHTS / f"{name}.json").write_text(f"{{\n{rows}\n}}\n")
 
 
 def figure(run: Run, rules: ModuleType) -> float:
@@ -358,8 +356,7 @@ def main() -> None:
     if options.leave_out:
         report(all_runs, examples, rules)
     else:
-        kept = json.loads(WEIGHTS.read_text()) if WEIGHTS.exists() else {}
-        write(kept | {name: fit(name, found) for name, found in by_model(examples).items()})
+        write({name: fit(name, found) for name, found in by_model(examples).items()})
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ class Selection:
 
     @property
     def _room(self) -> float:
-        return self._budget.tokens - self.spent
+        return float(self._budget.tokens - self.spent)
 
     def run(self, enough: float | None = None) -> None:
         """Take offers in order while they fit, or until they hold `enough` of the chance."""

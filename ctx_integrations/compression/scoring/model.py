@@ -1,6 +1,6 @@
 """The fitted weights, which turn a unit's features into its chance of holding the answer.
 
-`weights.json` is written by benchmarks/fit_weights.py. It has a table for each kind of unit, with a row for
+`weights/` is written by benchmarks/fit_weights.py. It has a table for each kind of unit, with a row for
 each feature: its direct weight, and then its weight in each of a few hidden sums, through which features
 interact.
 """
@@ -39,8 +39,8 @@ class Model(NamedTuple):
 
 @cache
 def models() -> dict[str, Model]:
-    tables = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
-    return {name: Model.of(table) for name, table in tables.items()}
+    tables = files(__package__).joinpath("weights").iterdir()
+    return {table.name.removesuffix(".json"): Model.of(json.loads(table.read_bytes())) for table in tables}
 
 
 def softmax(logits: Floats) -> Floats:
@@ -77,3 +77,8 @@ def _kernel(half_life: float) -> Floats:
     kernel = np.append(0.0, 0.5 ** (np.arange(int(4 * half_life)) / half_life))
     normal: Floats = kernel / kernel.sum()
     return normal
+
+
+def as_chances(worth: Floats) -> Floats:
+    chances: Floats = worth / (worth.sum() or 1.0)
+    return chances

@@ -1,0 +1,32 @@
+"""The chances of sentences, and of the tables and other regions that stand among them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...lexical.arrays import Floats
+from ...lexical.needles import Query
+from ..region import Role
+from .model import as_chances, models, softmax
+from .outline import Outline
+from .prose_features import prose_features
+
+_ASIDE_ODDS = 1e-3
+# The first passage of a ranked list may have been found by meaning, whatever its words.
+_MIN_FIRST_CHANCE = 0.25
+
+
+def rate_prose(outline: Outline, query: Query, scores: Sequence[float | None] | None = None) -> Floats:
+    """`scores` are given where the passages come best first. A long outline is narrowed in place."""
+    says = outline.roles < Role.HEADING
+    if says.sum() <= 1:
+        # A text that is nothing but headings has no better to give.
+        return (
+            says * 1.0 if says.any() or len(outline.regions) > 1 else np.full(outline.size, 1 / outline.size)
+        )
+    odds = softmax(models()["prose"].logits(prose_features(outline, query, scores)))
+    odds *= np.where(outline.roles == Role.ASIDE, _ASIDE_ODDS, outline.roles < Role.HEADING)
+    first = outline.passages == 0
+    if scores and 0 < (held := odds[first].sum()) < _MIN_FIRST_CHANCE * odds.sum():
+        odds[first] *= (odds.sum() - held) / held * _MIN_FIRST_CHANCE / (1 - _MIN_FIRST_CHANCE)
+    return as_chances(odds)

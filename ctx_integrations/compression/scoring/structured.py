@@ -1,0 +1,93 @@
+"""The chances of lines, rows, records and definitions: by the query, and where it is silent, by shape."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...lexical.arrays import Floats, Ints
+from ...lexical.needles import Query
+from ..region import Genre, Region, Role
+from . import intent
+from .failure_features import failure_features
+from .matches import Matches
+from .model import Features, as_chances, models, softmax
+from .outliers import oddness
+from .row_features import EXTREMES, row_features
+
+# From this confidence up the query has chosen, and unrelated rows and records do not fill the budget.
+_DECISIVE = 0.75
+# What an overview is worth beside the matches, even where they are sure.
+_MIN_OVERVIEW = 0.01
+_UNASKED_FAILURE_SHARE = 0.5
+_PLAIN_SIGNS = 0.3
+_FAILED = 0.5
+
+
+class Rating(NamedTuple):
+    chances: Floats
+    overview: Callable[[], Floats] | None = None
+    """More chances, which add up to `overview_share`. They are worked out only if the budget reaches them."""
+    overview_share: float = 0.0
+
+
+def match_features(region: Region, query: Query) -> tuple[str, Matches, Ints, Features]:
+    """The name of the region's model, and the units that the query points to, with their features."""
+    if region.genre is Genre.ROWS:
+        wishes = intent.wishes(query)
+        matches = Matches(region, query)
+        if wishes & EXTREMES:
+            matches.confidence = max(matches.confidence, _DECISIVE)
+        return "rows", matches, *row_features(region, query, matches, wishes)
+    if region.kind == "code":
+        query = intent.for_code(query)
+    elif intent.asks_about_failure(query):
+        query = intent.without_failure_framing(query)
+    matches = Matches(region, query)
+    units = matches.candidates()
+    return region.genre.name.lower(), matches, units, matches.features(units)
+
+
+def rate(region: Region, query: Query) -> Rating:
+    """For any region but prose."""
+    model, matches, units, features = match_features(region, query)
+    confidence = matches.confidence**2 if len(units) else 0.0
+    asked = intent.asks_about_failure(query) and region.kind not in ("code", "diff")
+    share = max(1 - confidence, 0.5 if asked else _MIN_OVERVIEW)
+    chances = _spread(region, units, model, features) * (1 - share)
+    is_answered = len(units) and matches.confidence >= _DECISIVE
+    if is_answered and region.genre in (Genre.ROWS, Genre.RECORDS):
+        return Rating(chances, (lambda: _failed(region, matches) * share) if asked else None, share)
+    return Rating(chances, lambda: _overview(region, matches, asked, bool(is_answered)) * share, share)
+
+
+def _spread(region: Region, units: Ints, model: str, features: Features) -> Floats:
+    chances = np.zeros(region.size)
+    if len(units):
+        chances[units] = softmax(models()[model].logits(features))
+    return chances
+
+
+def _overview(region: Region, matches: Matches, asked: bool, is_answered: bool) -> Floats:
+    """What a reader would want without a matching word: failures, oddities, and what stands first or last."""
+    if region.repeats is not None:
+        units, features = failure_features(region)
+        # A log may be unlike any that the weights have seen, so its plain signs always count.
+        signs = _spread(region, units, "failures", features), np.zeros(region.size)
+        signs[1][units] = as_chances(features["failed"])
+        failed = (signs[0] + _PLAIN_SIGNS * signs[1]) * (1 + matches.shares)
+    else:
+        failed = _failed(region, matches)
+    prominence = np.maximum(region.prominence(), oddness(region)) * (region.roles < Role.LABEL)
+    if is_answered:
+        prominence[prominence < _FAILED / 2] = 0.0
+        failed = failed * (asked or region.failures() >= _FAILED)
+    failure_share = 1 - _MIN_OVERVIEW * 5 if asked else _UNASKED_FAILURE_SHARE
+    return failure_share * as_chances(failed) + (1 - failure_share) * as_chances(prominence**3)
+
+
+def _failed(region: Region, matches: Matches) -> Floats:
+    failed = region.failures() * matches.can_stand
+    # A sign that most rows bear, such as a field named "error", tells nothing.
+    failed *= (failed >= _FAILED) * (np.mean(failed >= _FAILED) < 0.5 or region.size < 8)
+    return as_chances(failed)
