@@ -22,6 +22,8 @@ _UNSEEN = re.compile(r"\x1b\[[0-9;]{0,64}[mK]|\r(?=\n)|\ufeff")
 _BLANK = re.compile(r"[\s\ufeff]*+")
 _JSON_PUNCTUATION = re.compile(r"[\s\ufeff\]}]*+,?[\s\[{]*+")
 _JSON_NOTE = "the keys above a kept value are in the output too"
+_TAG = re.compile(r"(<[a-zA-Z/!][^<>]*+>)")
+_TAGS_NOTE = "the faint tags are not in the output"
 
 
 class Cut(NamedTuple):
@@ -55,19 +57,35 @@ def draw_cuts(cuts: Sequence[Cut], query: str, *, sent: str, tokens: tuple[int, 
     terms = Query(query)
     split = [list(_pieces(cut)) for cut in cuts]
     allowance = _allowance([len(piece.text) for pieces in split for piece in pieces if not piece.is_kept])
+    sent_tags = set(_TAG.findall(sent))
+    lost_tags = [_has_lost_tags(cut, sent_tags) for cut in cuts]
     body = []
-    for number, ((passage, spans, _), pieces) in enumerate(zip(cuts, split, strict=True), 1):
+    for number, ((passage, spans, _), pieces, fades) in enumerate(
+        zip(cuts, split, lost_tags, strict=True), 1
+    ):
         if name := name_of(passage) or (f"passage {number}" if len(cuts) > 1 else ""):
             note = " <i>dropped</i>" if passage.text and not spans else ""
             body.append(f'<div class="ctx-name"><bdi>{name}</bdi>{note}</div>')
         body.append(_map(len(passage.text), spans))
-        body += (_kept(piece, terms) if piece.is_kept else _fold(piece, terms, allowance) for piece in pieces)
+        body += (
+            _kept(piece, terms, fades) if piece.is_kept else _fold(piece, terms, allowance)
+            for piece in pieces
+        )
     body.append(
         '<details class="ctx-sent"><summary>The exact output, with its markers</summary>'
         f"<pre>\n{escape(sent)}</pre></details>"
     )
     has_cut_json = tokens[1] < tokens[0] and any(cut.kind == "json" for cut in cuts)
-    return frame(savings(*tokens), [fact, *[_JSON_NOTE] * has_cut_json], query, "".join(body))
+    facts = [fact, *[_JSON_NOTE] * has_cut_json, *[_TAGS_NOTE] * any(lost_tags)]
+    return frame(savings(*tokens), facts, query, "".join(body))
+
+
+def _has_lost_tags(cut: Cut, sent_tags: set[str]) -> bool:
+    """A web page gives its visible text, but its spans point into the markup, so they hold tags too."""
+    if cut.kind != "prose":
+        return False
+    tags = {tag for start, end in cut.spans for tag in _TAG.findall(cut.passage.text, start, end)}
+    return bool(tags) and tags.isdisjoint(sent_tags)
 
 
 def _pieces(cut: Cut) -> Iterator[_Piece]:
@@ -135,12 +153,24 @@ def _map(size: int, spans: Spans) -> str:
 
 def _lines(text: str, first: int, query: Query) -> tuple[str, int]:
     markup, matches = marked(_shown(text), query)
+    return _numbered(markup, first), matches
+
+
+def _numbered(markup: str, first: int) -> str:
     rows = (f'<span data-n="{n}">{line}\n</span>' for n, line in enumerate(markup.split("\n"), first))
-    return f"<pre>{''.join(rows)}</pre>", matches
+    return f"<pre>{''.join(rows)}</pre>"
 
 
-def _kept(piece: _Piece, query: Query) -> str:
-    return f'<div class="ctx-kept">{_lines(piece.text, piece.line, query)[0]}</div>'
+def _kept(piece: _Piece, query: Query, fades_tags: bool) -> str:
+    text = _shown(piece.text)
+    # Splitting puts the tags at the odd places.
+    parts = enumerate(_TAG.split(text) if fades_tags else [text])
+    markup = "".join(_faint(part) if place % 2 else marked(part, query)[0] for place, part in parts)
+    return f'<div class="ctx-kept">{_numbered(markup, piece.line)}</div>'
+
+
+def _faint(text: str) -> str:
+    return "\n".join(f"<i>{escape(line)}</i>" for line in text.split("\n"))
 
 
 def _fold(piece: _Piece, query: Query, allowance: int) -> str:

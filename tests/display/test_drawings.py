@@ -53,6 +53,15 @@ def test_no_text_is_lost_and_only_what_was_kept_shows_as_kept(text, budget):
     assert "".join("".join(line for _, line in kept_rows(drawing)).split()) == "".join(kept.split())
 
 
+@pytest.mark.parametrize(("kind", "is_faint"), [(None, True), ("code", False)])
+def test_a_web_pages_tags_are_faint_where_the_model_does_not_get_them(kind, is_faint):
+    filler = "".join(f"<p>Glaze {number} is mixed by weight.</p>\n" for number in range(100))
+    text = f'<html><body>\n{filler}<p>The kiln is <b class="kiln">very</b> hot.</p>\n</body></html>'
+    drawing = compress(text, "kiln", budget=60, kind=kind)._repr_html_()
+    assert ("<i>&lt;b class=&quot;kiln&quot;&gt;</i>very" in drawing) == ("faint tags" in drawing) == is_faint
+    assert "The <mark>kiln</mark> is" in drawing
+
+
 @pytest.mark.parametrize("indent", [None, 2])
 def test_json_punctuation_gets_no_fold_of_its_own(indent):
     text = json.dumps({"count": 300, "bins": [{"id": f"bin-{n}"} for n in range(300)]}, indent=indent)
