@@ -89,10 +89,13 @@ class SystemPrompt(Facts):
     def checked(cls, instructions: Instructions, cache_style: str, options: Mapping[str, object]) -> Self:
         return cls.model_validate({**options, "instructions": instructions, "cache_style": cache_style})
 
-    def compose(self, call: object = None) -> CallContext:
-        """The context for one call. Facts among the keys or attributes of `call` replace the stored ones."""
+    def compose(self, call: object = None, *, foreign: bool = False) -> CallContext:
+        """The context for one call. Facts among the keys or attributes of `call` replace the stored ones.
+
+        With `foreign`, the static part keeps its blocks that are not text.
+        """
         facts = Facts.model_validate(pick_facts(self) | pick_facts(call))
-        blocks, tail = split_instructions(read_blocks(self.instructions), self.marker)
+        blocks, tail = split_instructions(read_blocks(self.instructions, foreign=foreign), self.marker)
         static = join_blocks(*(block.text for block in blocks))
         dynamic = render_dynamic(static, tail, facts, self.marker)
         if self.keep_marker:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from .cache import Segment
+from .cache import ForeignBlock, Segment
 from .facts import PROJECT_CONTEXT, PROJECT_INSTRUCTIONS, Facts, project_lines
 from .skills import CATALOGUE_HEADING, render_catalogue, render_ids
 from .tags import Element, find_elements, join_blocks, tagged_block
@@ -23,7 +23,7 @@ def split_instructions(segments: Sequence[Segment], marker: str) -> tuple[list[S
         # A generated catalogue in the static part could never be replaced, so it moves behind the marker.
         generated = [e for e in find_elements(before, opaque=_OWN_TAGS) if _is_generated_catalogue(e)]
         tail += [before[e.start : e.end] for e in generated]
-        if text := _swap(before, generated, "").strip():
+        if (text := _swap(before, generated, "").strip()) or isinstance(segment, ForeignBlock):
             static.append(replace(segment, text=text))
         if found:
             tail += [after, *(later.text for later in segments[i + 1 :])]

@@ -65,13 +65,13 @@ def test_six_breakpoints_and_nothing_dynamic(server, client, style, key, ttl):
     parts = [{"type": "text", "text": f"Part {i}.", "cache_control": {"type": "ephemeral"}} for i in range(6)]
     (build_prompt_template(parts, cache_style=style, cache_ttl=ttl) | client(server)).invoke(TURN)
     (request,) = server.requests
-    assert markers(request) == [(key, ttl)] * 4
+    assert markers(request) == [(key, ttl)] * (3 if style == "openai" else 4)
     assert cached_texts(request)[-1] == "\n\n".join(part["text"] for part in parts)
     assert_within_rules(request)
 
 
 @each_route
-def test_markers_in_the_conversation_count_toward_the_four(server, client, style, key, ttl):
+def test_markers_in_the_conversation_count_toward_the_limit(server, client, style, key, ttl):
     def marked(text):
         return write_blocks([Segment(text, Breakpoint(ttl))], style)
 
@@ -79,7 +79,7 @@ def test_markers_in_the_conversation_count_toward_the_four(server, client, style
     call = {"context": "C", "question": HumanMessage(marked("Where?")), "history": history}
     (build_prompt_template(STATIC, cache_style=style, project_id="kiln") | client(server)).invoke(call)
     (request,) = server.requests
-    ends = (STATIC, "File 2.", "File 3.", "Where?")
+    ends = (STATIC, *([] if style == "openai" else ["File 2."]), "File 3.", "Where?")
     assert all(text.endswith(end) for text, end in zip(cached_texts(request), ends, strict=True))
     assert all(f"File {i}." in text_of(request.messages) for i in range(4))
     assert history[0].content == marked("File 0.")

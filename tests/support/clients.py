@@ -4,6 +4,8 @@ Keyword arguments go to the client's constructor. Each client is imported on fir
 """
 
 import copy
+import io
+import json
 from types import SimpleNamespace
 
 from . import wire
@@ -38,6 +40,15 @@ def chat_bedrock(server, **options):
     options = {"model": BEDROCK_CLAUDE, "region_name": stub.meta.region_name, **options}
     # With both clients given, boto3 builds none and looks for no credentials.
     return ChatBedrockConverse(client=stub, bedrock_client=stub, **options)
+
+
+def chat_bedrock_invoke(server, **options):
+    """`ChatBedrock`, which uses InvokeModel for Claude and the Converse API for Nova."""
+    from langchain_aws import ChatBedrock
+
+    stub = BedrockStub(server)
+    options = {"model": BEDROCK_CLAUDE, "region_name": stub.meta.region_name, **options}
+    return ChatBedrock(client=stub, bedrock_client=stub, **options)
 
 
 def llama_anthropic(server, **options):
@@ -83,6 +94,10 @@ class BedrockStub:
             metadata = {"HTTPStatusCode": reply.status}
             raise ClientError({"Error": error, "ResponseMetadata": metadata}, "Converse")
         return wire.response(request, reply)
+
+    def invoke_model(self, body, modelId, **_):
+        request, reply = self._server.answer("anthropic", json.loads(body) | {"model": modelId})
+        return {"body": io.BytesIO(json.dumps(wire.response(request, reply)).encode())}
 
     def converse_stream(self, **body):
         return {"stream": wire.bedrock_events(self.converse(**body))}

@@ -2,18 +2,20 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import SystemMessage
 
 from ...prompting.cache import (
+    DEFAULT_TTL,
     LONG_TTL,
     TTLS,
     Breakpoint,
     CacheStyle,
     Segment,
+    foreign_blocks,
     read_blocks,
     read_breakpoint,
     with_prefix,
@@ -69,8 +71,11 @@ class CallContextMiddleware(AgentMiddleware[Any, Any]):
         return await handler(self._composed(request))
 
     def _composed(self, request: _Request) -> _Request:
-        context = self._prompt_with(request.system_message).compose(self._facts_of(request))
-        return self._fitted(request, static_segments(context), all_segments(context))
+        prompt = self._prompt_with(request.system_message)
+        context = prompt.compose(self._facts_of(request), foreign=True)
+        static = static_segments(context)
+        after_marker = foreign_blocks(read_blocks(prompt.instructions, foreign=True), beyond=static)
+        return self._fitted(request, static, all_segments(context) + after_marker)
 
     def _prompt_with(self, agents_own: SystemMessage | None) -> SystemPrompt:
         if agents_own is None:
@@ -90,27 +95,21 @@ class CallContextMiddleware(AgentMiddleware[Any, Any]):
     def _fitted(self, request: _Request, static: list[Segment], system: list[Segment]) -> _Request:
         """The request with this system text, within its provider's rules, now and after any change."""
         style, ttls = self._support(request.model)
-        system = [
-            replace(s, breakpoint=Breakpoint()) if s.breakpoint and s.breakpoint.ttl not in ttls else s
-            for s in system
-        ]
 
         def refit(changed: _Request) -> _Request:
             if style == "plain" == self._support(changed.model)[0]:
                 return _WatchedRequest.of(changed, refit)
-            try:
-                segments = read_blocks(changed.system_message.content if changed.system_message else "")
-            except ValueError:
-                # Blocks other than text are another middleware's, and rewriting would lose them.
-                return changed
+            segments = read_blocks(
+                changed.system_message.content if changed.system_message else "", foreign=True
+            )
             return self._fitted(changed, static, with_prefix(static, segments))
 
-        return _WatchedRequest.of(request, refit, **_within_rules(request, style, system, len(static)))
+        return _WatchedRequest.of(request, refit, **_within_rules(request, style, ttls, system, len(static)))
 
     def _support(self, model: object) -> tuple[CacheStyle, tuple[str, ...]]:
-        if self._cache_style:
-            return self._cache_style, TTLS[self._cache_style]
         style, ttls = cache_support(model)
+        if self._cache_style and self._cache_style != style:
+            return self._cache_style, TTLS[self._cache_style]
         ttl = self._prompt.cache_ttl
         if ttl and ttl not in ttls and style not in self._warned_styles:
             # An error here would break a fallback to another provider just when it is needed.
@@ -135,21 +134,39 @@ class _WatchedRequest(ModelRequest[Any]):
         return self._refit(changed) if self._refit else changed
 
 
-def _within_rules(request: _Request, style: CacheStyle, system: list[Segment], static: int) -> dict[str, Any]:
+def _within_rules(
+    request: _Request, style: CacheStyle, ttls: tuple[str, ...], system: list[Segment], static: int
+) -> dict[str, Any]:
     """The fields to change in the request."""
     # This setting has the client mark the end of the request, and on Bedrock the tools at its start too.
     settings = request.model_settings
-    if (
-        style == "bedrock"
-        and settings.get("cache_control")
+    asked = settings.get("cache_control")
+    if asked and ttls and LONG_TTL not in ttls and asked.get("ttl") == LONG_TTL:
+        # Our marker cannot be 1h for this model, so a later one must not be.
+        settings = settings | {"cache_control": asked | {"ttl": DEFAULT_TTL}}
+    elif (
+        asked
+        and style == "bedrock"
+        and LONG_TTL in ttls
         and (request.tools or request.response_format)
         and Breakpoint(LONG_TTL) in breakpoints(style, system, request.messages, tools=request.tools)
     ):
-        settings = settings | {"cache_control": settings["cache_control"] | {"ttl": LONG_TTL}}
-    last = read_breakpoint((getattr(request.model, "model_kwargs", None) or {}) | settings)
+        settings = settings | {"cache_control": asked | {"ttl": LONG_TTL}}
+    sent = (getattr(request.model, "model_kwargs", None) or {}) | settings
+    openai_options = sent.get("prompt_cache_options") or getattr(request.model, "prompt_cache_options", None)
     tools, system_message, messages = within_rules(
-        style, system, request.messages, static_blocks=static, tools=request.tools, last=last
+        style,
+        system,
+        request.messages,
+        static_blocks=static,
+        tools=request.tools,
+        last=read_breakpoint(sent),
+        ttls=ttls,
+        explicit_only=(openai_options or {}).get("mode") == "explicit",
     )
+    if system_message and request.system_message:
+        # The agent's own message may have a name, or OpenAI's `developer` role.
+        system_message = request.system_message.model_copy(update={"content": system_message.content})
     return {
         "tools": tools,
         "system_message": system_message,
