@@ -1,4 +1,4 @@
-"""A system message whose content blocks, cache markers included, reach OpenAI's chat completions.
+"""A message whose content blocks, cache markers included, reach OpenAI's chat completions.
 
 LlamaIndex's client flattens a message to a string, unless its `additional_kwargs` hold `tool_calls`: then
 they are laid over the result, `content` too. Import this only for that client, which brings `openai`.
@@ -17,9 +17,9 @@ class _NoToolCalls(NotGiven, list[Any]):
     """Left out of the request by the `openai` package, and an empty list to tracers and token counters."""
 
 
-def marked_system_message(segments: Sequence[Segment]) -> ChatMessage:
+def marked_message(role: str, segments: Sequence[Segment]) -> ChatMessage:
     return ChatMessage(
-        role="system",
+        role=role,
         content=write_blocks(segments, "plain"),
         additional_kwargs={"content": write_blocks(segments, "openai"), "tool_calls": _NoToolCalls()},
     )

@@ -91,7 +91,8 @@ class ContextPostprocessor(Settings, BaseNodePostprocessor):
             # As a synthesizer joins its nodes.
             context = "\n\n".join(text.strip() for text in shown if text.strip())
             messages = template.format_messages(context_str=context, query_str=query)
-            return prompt_tokens([message.content or "" for message in messages], self.count_tokens)
+            # With the speaker's name, which stands in for the tokens that a chat format adds to a message.
+            return prompt_tokens(list(map(str, messages)), self.count_tokens)
 
         return size
 

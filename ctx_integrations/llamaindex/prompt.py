@@ -1,10 +1,11 @@
-"""Synthesizer templates laid out for the provider's cache, each carrying the same system prompt."""
+"""The prompts of query engines and chat engines, laid out for the provider's cache."""
 
 import logging
 from typing import Any, Literal, Unpack
 
 from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.base.llms.types import CacheControl, CachePoint, ChatMessage, ContentBlock, TextBlock
+from llama_index.core.chat_engine.types import ChatMode
 from llama_index.core.prompts import BasePromptTemplate, ChatPromptTemplate, PromptType
 
 from ..prompting.cache import DEFAULT_TTL, LONG_TTL, CacheStyle, Segment, write_blocks
@@ -17,8 +18,9 @@ from ..prompting.context import (
     static_segments,
 )
 from ..prompting.facts import Facts, pick_facts
-from ..prompting.tags import join_blocks, tagged_block
-from ..prompting.turn import render_turn
+from ..prompting.tags import join_blocks
+from ..prompting.turn import render_refining_turn, render_turn
+from .chat_layout import LiteralMessage, context_template
 from .private_names import mapped_variables
 
 logger = logging.getLogger(__name__)
@@ -30,9 +32,13 @@ _STEPS: dict[_Step, tuple[PromptType, tuple[str, ...]]] = {
     "summary_template": (PromptType.SUMMARY, ("context_str", "query_str")),
     "simple_template": (PromptType.SIMPLE_INPUT, ("query_str",)),
 }
-_REFINE_REQUEST = (
-    "The draft answers the question below from earlier context. Improve it with the context above, "
-    "or repeat it if that adds nothing. Reply with the answer alone."
+_CHAT_MODES = ("best", "condense_plus_context", "context", "condense_question", "simple")
+# The first two are the names in "context" mode, and the others those in the default mode.
+_CONTEXT_ARGUMENTS = (
+    "context_template",
+    "context_refine_template",
+    "context_prompt",
+    "context_refine_prompt",
 )
 # LlamaIndex's Anthropic client sends markers on user blocks only. This fixed block carries the one that
 # caches the system prompt before it.
@@ -58,10 +64,74 @@ def build_prompt_template(
 def build_prompt_templates(
     instructions: Instructions, *, cache_style: CacheStyle = "plain", **options: Unpack[ContextOptions]
 ) -> dict[str, ChatPromptTemplate]:
-    """The template for every step of a synthesizer, by argument name: `as_query_engine(**templates)`."""
+    """The template for every step of a synthesizer, by argument name: `as_query_engine(**templates)`.
+
+    A chat engine ignores these in most modes. Give it `build_chat_templates` instead.
+    """
+    return _synthesis_templates(_checked(instructions, cache_style, options))
+
+
+def build_chat_templates(
+    instructions: Instructions,
+    *,
+    chat_mode: str | None = None,
+    cache_style: CacheStyle = "plain",
+    **options: Unpack[ContextOptions],
+) -> dict[str, Any]:
+    """The arguments that give a chat engine these instructions: `index.as_chat_engine(**templates)`.
+
+    The instructions come first, then the history, and the retrieved text goes in the newest user turn. So
+    all but that turn stays in the cache of a provider that caches by prefix.
+
+    Args:
+        instructions: The system prompt, as for `build_call_context`.
+        chat_mode: The engine's mode, which is then among the arguments that are returned. Without it they
+            suit every mode but "simple".
+        cache_style: The provider whose cache marker is written. LlamaIndex can send one only in the modes
+            "context", "condense_question" and "simple", so name one of those as `chat_mode`.
+        options: Those of `build_call_context`.
+    """
+    prompt = _checked(instructions, cache_style, options)
+    context = prompt.compose()
+    if not (system := join_blocks(context.static, context.dynamic)):
+        raise ValueError("instructions must not be blank: a chat engine always sends a system message")
+    mode = None if chat_mode is None else _chat_mode(chat_mode)
+    arguments: dict[str, Any] = {} if mode is None else {"chat_mode": mode}
+    marked = cache_style != "plain" and bool(context.static)
+    if mode is ChatMode.CONDENSE_QUESTION:
+        return arguments | _synthesis_templates(prompt)
+    if mode is ChatMode.SIMPLE:
+        return arguments | {"prefix_messages": _opening_messages(context, cache_style)}
+    if mode is ChatMode.CONTEXT and marked:
+        # The engine makes a plain string of the system message, so the marker rides on a message after it.
+        system = context.static
+        arguments["prefix_messages"] = [LiteralMessage(**dict(_opening_turn(context, cache_style)))]
+    elif marked:
+        logger.warning(
+            "cache_style=%r needs chat_mode='context', 'condense_question' or 'simple' here: the default "
+            "mode cannot send a marker.",
+            cache_style,
+        )
+    arguments |= dict.fromkeys(_CONTEXT_ARGUMENTS, context_template(system))
+    return arguments if mode else arguments | _synthesis_templates(prompt)
+
+
+def _chat_mode(name: str) -> ChatMode:
+    if name not in _CHAT_MODES:
+        raise ValueError(f"chat_mode must be one of {', '.join(_CHAT_MODES)}, not {name!r}")
+    return ChatMode(name)
+
+
+def _checked(instructions: Instructions, cache_style: CacheStyle, options: ContextOptions) -> SystemPrompt:
+    if "budget" in options:
+        raise ValueError("budget belongs to the postprocessor: ContextPostprocessor(budget=…, template=…)")
     prompt = SystemPrompt.checked(instructions, cache_style, options)
     if cache_style == "bedrock" and prompt.cache_ttl == LONG_TTL:
         raise ValueError(f"cache_ttl={LONG_TTL!r} cannot be sent: LlamaIndex's Bedrock client drops the TTL")
+    return prompt
+
+
+def _synthesis_templates(prompt: SystemPrompt) -> dict[str, ChatPromptTemplate]:
     return {step: SynthesisTemplate(prompt, step) for step in _STEPS}
 
 
@@ -116,12 +186,7 @@ class SynthesisTemplate(ChatPromptTemplate):
         return style if fits else "plain"
 
     def _messages(self, values: dict[str, Any], style: CacheStyle) -> list[ChatMessage]:
-        context, turn = self.prompt.compose(values), self._turn(values)
-        if style == "anthropic" and context.static:
-            return _anchored(context, turn)
-        user = ChatMessage(role="user", content=turn)
-        segments = all_segments(context)
-        return [_system_message(segments, style), user] if segments else [user]
+        return _opening_messages(self.prompt.compose(values), style, self._turn(values))
 
     def _turn(self, values: dict[str, Any]) -> str:
         if missing := [name for name in self.template_vars if name not in values]:
@@ -130,36 +195,43 @@ class SynthesisTemplate(ChatPromptTemplate):
         if self.step == "simple_template":
             return question
         if self.step == "refine_template":
-            draft = tagged_block("draft", str(values["existing_answer"]))
-            return render_turn(str(values["context_msg"]), join_blocks(draft, _REFINE_REQUEST, question))
+            return render_refining_turn(str(values["context_msg"]), str(values["existing_answer"]), question)
         return render_turn(str(values["context_str"]), question)
 
 
-def _system_message(segments: list[Segment], style: CacheStyle) -> ChatMessage:
-    if style == "openai":
-        from .openai_marker import marked_system_message
+def _opening_messages(context: CallContext, style: CacheStyle, turn: str | None = None) -> list[ChatMessage]:
+    """The system prompt with its marker, and then the user's turn if there is one."""
+    if style == "anthropic" and context.static:
+        return [ChatMessage(role="system", content=context.static), _opening_turn(context, style, turn)]
+    user = [] if turn is None else [ChatMessage(role="user", content=turn)]
+    segments = all_segments(context)
+    return [_message("system", segments, style), *user] if segments else user
 
-        return marked_system_message(segments)
-    if style != "bedrock":
-        return ChatMessage(role="system", content=write_blocks(segments, "plain"))
+
+def _message(role: str, segments: list[Segment], style: CacheStyle) -> ChatMessage:
+    if style == "plain" or (style == "anthropic" and role == "system"):
+        return ChatMessage(role=role, content=write_blocks(segments, "plain"))
+    if style == "openai":
+        from .openai_marker import marked_message
+
+        return marked_message(role, segments)
     blocks: list[ContentBlock] = []
     for segment in segments:
         blocks.append(TextBlock(text=segment.text))
-        if segment.breakpoint:
+        if segment.breakpoint and style == "bedrock":
             blocks.append(CachePoint(cache_control=CacheControl(type="default")))
-    return ChatMessage(role="system", blocks=blocks)
+        elif segment.breakpoint:
+            ttl = LONG_TTL if segment.breakpoint.ttl == LONG_TTL else DEFAULT_TTL
+            blocks.append(CachePoint(cache_control=CacheControl(type="ephemeral", ttl=ttl)))
+    return ChatMessage(role=role, blocks=blocks)
 
 
-def _anchored(context: CallContext, turn: str) -> list[ChatMessage]:
-    """The static part alone as the system prompt, and all that changes behind the user turn's marker."""
-    last = static_segments(context)[-1].breakpoint
-    control = CacheControl(type="ephemeral", ttl=LONG_TTL if last and last.ttl == LONG_TTL else DEFAULT_TTL)
-    blocks = [
-        TextBlock(text=_CACHE_ANCHOR),
-        CachePoint(cache_control=control),
-        TextBlock(text="\n\n" + join_blocks(context.dynamic, turn)),
-    ]
-    return [ChatMessage(role="system", content=context.static), ChatMessage(role="user", blocks=blocks)]
+def _opening_turn(context: CallContext, style: CacheStyle, turn: str | None = None) -> ChatMessage:
+    """A user message whose marker caches the static system prompt before it. All that changes follows."""
+    segments = [Segment(_CACHE_ANCHOR, static_segments(context)[-1].breakpoint)]
+    if rest := join_blocks(context.dynamic, turn or ""):
+        segments.append(Segment("\n\n" + rest))
+    return _message("user", segments, style)
 
 
 def _descends_from(llm: BaseLLM, package: str) -> bool:

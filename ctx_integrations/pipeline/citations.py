@@ -8,6 +8,8 @@ import re
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
+from operator import eq
 from typing import Any, NamedTuple
 
 from ..compression.results import Spans
@@ -63,6 +65,11 @@ def chunk_start(metadata: Mapping[str, Any], text: str, splitter_start: object) 
     return None
 
 
+def common_length(first: Iterable[str], second: Iterable[str]) -> int:
+    """How many characters two texts start with in common."""
+    return sum(takewhile(bool, map(eq, first, second)))
+
+
 def _located(source: str, spans: Spans, cut: str) -> Iterator[_Piece]:
     """Where each span stands in the cut text. Markers and other added text belong to no piece."""
     at = 0
@@ -83,10 +90,22 @@ def _word_by_word(source: str, start: int, end: int, cut: str, at: int) -> list[
     for match in _MARKUP_OR_WORD.finditer(source, start, end):
         if match[1] and (found := _find(cut, match[1], at)) >= 0:
             if pieces:
-                pieces[-1] = pieces[-1]._replace(end=found, source_end=match.start())
+                pieces += _between_words(source, pieces[-1].source_end, match.start(), cut, at, found)
             at = found + len(match[1])
-            pieces.append(_Piece(found, at, match.start() if pieces else start, end))
-    return pieces or [_Piece(at, min(at + 1, len(cut)), start, end)]
+            pieces.append(_Piece(found, at, *match.span()))
+    if not pieces:
+        return [_Piece(at, min(at + 1, len(cut)), start, end)]
+    # What stands before the first word and after the last goes with that word.
+    pieces[0] = pieces[0]._replace(source_start=start)
+    pieces[-1] = pieces[-1]._replace(source_end=end)
+    return pieces
+
+
+def _between_words(source: str, start: int, end: int, cut: str, at: int, until: int) -> list[_Piece]:
+    """The punctuation that both texts have after a word, and then the markup or white space that differs."""
+    same = common_length(source[start:end], cut[at:until])
+    pieces = [_Piece(at, at + same, start, start + same), _Piece(at + same, until, start + same, end)]
+    return [piece for piece in pieces if piece.source_start < piece.source_end or piece.start < piece.end]
 
 
 def _find(cut: str, text: str, at: int) -> int:

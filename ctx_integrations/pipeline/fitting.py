@@ -1,17 +1,15 @@
 """`pack` for documents as they come: one past a limit does not fail the rest, and images pass through."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
-from operator import eq
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..compression.api import SEPARATOR, head_and_tail, pack_framed
 from ..limits import LimitError, check_text
 from ..passage import Passage
 from ..prompting.turn import NOTHING_FOUND
-from .citations import with_spans
+from .citations import common_length, with_spans
 from .scoring import Scorer
 from .settings import DEFAULT_BUDGET, Settings
 
@@ -42,16 +40,12 @@ def within_limit(passage: Passage, settings: Settings) -> Passage:
         budget = (DEFAULT_BUDGET if settings.budget is None else settings.budget) // 2
         whole = passage.text
         text = head_and_tail(whole, budget=budget, count_tokens=settings.count_tokens)
-        head = _common_length(text, whole)
-        tail = _common_length(reversed(text[head:]), reversed(whole))
+        head = common_length(text, whole)
+        tail = common_length(reversed(text[head:]), reversed(whole))
         spans = tuple(span for span in ((0, head), (len(whole) - tail, len(whole))) if span[0] < span[1])
         metadata = with_spans(passage.metadata, whole, text, spans) | {SIZE_WARNING_KEY: warning}
         return replace(passage, text=text, metadata=metadata)
     return passage
-
-
-def _common_length(first: Iterable[str], second: Iterable[str]) -> int:
-    return sum(takewhile(bool, map(eq, first, second)))
 
 
 def uncut(passages: Sequence[Passage]) -> Chosen:
@@ -108,15 +102,16 @@ class Fitting:
                 f"budget is {budget}, but the prompt takes {empty:g} tokens before any document is added: "
                 "raise budget, or shorten the instructions or the question"
             )
-        allowed = budget - empty + self.settings.count_tokens(NOTHING_FOUND)
-        # Texts may cost more in the prompt than alone. Each retry gives up twice as much, so few are made.
-        least_step = 1
+        room = budget - empty + self.settings.count_tokens(NOTHING_FOUND)
+        # Texts may cost more in the prompt than alone. The margin doubles, so that retries are few.
+        allowed: float = room
+        margin = 1
         while allowed >= 1:
             fitted = self.within(int(allowed))
             if (excess := prompt_tokens(fitted.kept) - budget) <= 0:
                 return fitted
-            allowed = min(allowed, fitted.tokens_after) - max(excess, least_step)
-            least_step *= 2
+            allowed = min(allowed, fitted.tokens_after) * room / (room + excess) - margin
+            margin *= 2
         return Fitted({}, self._cost(dict(enumerate(self.passages))), 0)
 
     def _cost(self, chosen: Chosen) -> int:
@@ -125,13 +120,6 @@ class Fitting:
 
     def _pack(self, chosen: Chosen, budget: int) -> Fitted:
         settings, positions = self.settings, list(chosen)
-        new: dict[str, Any] = {
-            "kind": settings.kind,
-            "scorer": self.scorer,
-            "min_score": settings.min_score,
-            "enough": settings.enough,
-            "keep_whole": settings.keep_whole or None,
-        }
         packed = pack_framed(
             list(chosen.values()),
             self.query,
@@ -139,7 +127,11 @@ class Fitting:
             count_tokens=settings.count_tokens,
             ranked=self.ranked,
             frame=lambda place, text: self.frame(positions[place], text),
-            **{name: value for name, value in new.items() if value is not None},
+            kind=settings.kind,
+            scorer=self.scorer,
+            min_score=settings.min_score,
+            enough=settings.enough,
+            keep_whole=settings.keep_whole,
         )
         kept = {}
         for place, cut in zip(packed.positions, packed.passages, strict=True):

@@ -16,25 +16,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
 
-import numpy as np
-
+from ..compression.scoring.scorer import Scorer as Scorer
+from ..compression.scoring.scorer import checked_scores
 from ..reranking import Degradation, RerankError
 from ..reranking.excerpt import quote_error
 from ..reranking.threads import BacklogError, ThreadCall, start_thread
 from .scorers import ScoringModel, SomeScores
 
 R = TypeVar("R")
-Scorer = Callable[[str, Sequence[str]], Sequence[float]]
 
 OUTCOME_KEY = "ctx_scorer"
 WARNING_KEY = "ctx_scorer_warning"
-
-
-def checked_scores(answer: Any, count: int) -> Sequence[float]:
-    scores = np.asarray(answer, dtype=float)
-    if scores.shape != (count,) or not np.isfinite(scores).all():
-        raise ValueError(f"it must give {count} finite numbers")
-    return list(scores.tolist())
 
 
 class Scoring:
@@ -105,7 +97,7 @@ class Scoring:
                 advice = f"gave no scores within {self._timeout:g} s. Raise timeout, or use a faster model."
                 self._fail(Degradation.TIMEOUT_FALLBACK, advice)
                 return
-            scores = checked_scores(self._for_every_text(call.result(), texts), len(texts))
+            scores = checked_scores(self._for_every_text(call.result(), texts), len(texts)).tolist()
         except BacklogError as error:
             advice = f"was not called, since {error}. Give the model's client a timeout of its own."
             self._fail(Degradation.TIMEOUT_FALLBACK, advice)

@@ -11,6 +11,10 @@ from ..passage import Passage
 from .tags import inert, join_blocks, tagged_block
 
 NOTHING_FOUND = "The search found nothing relevant to this question."
+_REFINE_REQUEST = (
+    "The draft answers the question below from earlier context. Improve it with the context above, "
+    "or repeat it if that adds nothing. Reply with the answer alone."
+)
 
 _DOCUMENT = "document"
 _EXCERPT = "excerpt"
@@ -25,6 +29,13 @@ _Labels = dict[str, object]
 def render_turn(context: str, question: str) -> str:
     """The context block and then the question. An empty context says that nothing was found."""
     return join_blocks(tagged_block(_CONTEXT, context if context.strip() else NOTHING_FOUND), question)
+
+
+def render_refining_turn(context: str, draft: str, question: str) -> str:
+    """The turn that asks the model to improve its answer with more context."""
+    return join_blocks(
+        tagged_block(_CONTEXT, context), tagged_block("draft", draft), _REFINE_REQUEST, question
+    )
 
 
 def render_passages(passages: Iterable[Passage], *, tag: str = _DOCUMENT) -> str:
