@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_integrations import limits
+from ctx_integrations.compression import api as compression_api
 from ctx_integrations.lexical import estimate_tokens
 from ctx_integrations.memory import RecallWeights
 from ctx_integrations.reranking import RerankError
@@ -120,6 +121,24 @@ class TestBudget:
             assert seen["a"].metadata["ctx_compressed"]
             assert "20,000" in seen["a"].metadata["ctx_size_warning"]
             assert caplog.text.count("head and tail") == 1
+
+    def test_a_fault_in_one_documents_parser_warns_and_never_fails_the_query(self, host, monkeypatch, caplog):
+        def faulty(view, kind=None):
+            if "Ledger" in view.text:
+                raise IndexError("a bug in a parser")
+            return parse(view, kind)
+
+        parse = compression_api.parse
+        monkeypatch.setattr(compression_api, "parse", faulty)
+        ledger = "\n".join(
+            f"Ledger {n}: {'kiln repair' if n == 70 else 'clay'}, {n * 7} euros" for n in range(99)
+        )
+        items = host.items(ledger, f"{filler('museum')} {ANSWER}")
+        for run in (host.compress, host.recall, host.wrap):
+            caplog.clear()
+            seen = run(items, "kiln", budget=100, llm=host.model(), strict=True)
+            assert ANSWER in shown(seen) and "kiln repair, 490 euros" in shown(seen)
+            assert "a bug in a parser" in caplog.text and "'a'" in caplog.text
 
     def test_a_document_nested_too_deeply_does_not_fail_the_query(self, host):
         seen = host.compress(host.items("[" * 5000 + "]" * 5000, ANSWER), "kiln", budget=100)

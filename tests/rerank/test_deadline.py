@@ -134,3 +134,30 @@ async def test_twenty_calls_overlap_and_a_cancelled_one_raises(caplog):
     assert list(map(texts, await asyncio.gather(*rest))) == ["CAB"] * 19
     assert len(cancelled) == 1
     assert not caplog.records
+
+
+def closure_over(answer):
+    return lambda messages: answer()
+
+
+def default_of(answer):
+    return lambda messages, answer=answer: answer()
+
+
+def ask(client, messages, answer):
+    return answer()
+
+
+@pytest.mark.parametrize(
+    "factory", [closure_over, default_of, lambda answer: partial(ask, "client", answer=answer)]
+)
+def test_two_functions_from_one_factory_are_two_models(release, factory):
+    def hang():
+        release.wait()
+
+    # Made anew for each request, and still one model.
+    results = [
+        rerank(ABC, "query", chat=factory(hang), timeout=0.001) for _ in range(MAX_ABANDONED_PER_MODEL + 1)
+    ]
+    assert "No call was made" in results[-1].warning
+    assert texts(rerank(ABC, "query", chat=factory(lambda: "[2]"))) == "CAB"
