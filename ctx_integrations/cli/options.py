@@ -10,6 +10,7 @@ from typing import Any, get_args
 from ..compression.results import Kind
 from ..pipeline.settings import DEFAULT_BUDGET
 from ..reading import STANDARD_INPUT
+from ..reading.decoding import as_typed
 
 COMMAND = "ctx-integrations"
 # What `--evaluate` holds when no file follows it.
@@ -81,6 +82,7 @@ def _complete_cutting(parser: argparse.ArgumentParser, options: argparse.Namespa
         parser.error("--budgets and --unranked go with --evaluate")
     if not options.files and os.isatty(0):
         parser.error("give a FILE after the QUESTION, or pipe text in")
+    options.question = as_typed(options.question)
     options.files = options.files or [STANDARD_INPUT]
     options.budget = DEFAULT_BUDGET if options.budget is None else options.budget
 

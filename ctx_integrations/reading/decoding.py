@@ -43,6 +43,14 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str | None]:
     return text, ", ".join(notes) or None
 
 
+def as_typed(argument: str) -> str:
+    """An argument or a file name as its user typed it. In an ASCII locale, Python escapes its UTF-8 bytes."""
+    try:
+        return argument.encode("utf-8", "surrogateescape").decode()
+    except UnicodeError:
+        return argument
+
+
 def _encoding_of(data: bytes) -> str:
     for signature, cause in _SIGNATURES.items():
         if data.startswith(signature):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .. import limits
 from . import pdf
-from .decoding import decode
+from .decoding import as_typed, decode
 
 STANDARD_INPUT = "-"
 _MAX_BYTES_A_CHARACTER = 4
@@ -66,7 +66,8 @@ def read_file(path: str, encoding: str | None = None) -> File:
 def name_of(path: str) -> str:
     if path == STANDARD_INPUT:
         return "standard input"
-    return path if path.isprintable() and path else repr(path)
+    name = as_typed(path)
+    return name if name.isprintable() and name else repr(name)
 
 
 def _bytes_of(path: str) -> bytes:

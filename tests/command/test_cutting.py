@@ -11,6 +11,7 @@ from ctx_integrations.display.markup import page
 from tests.display.samples import FAILURE, LOG, QUESTION, log_lines
 
 COMMAND = [sys.executable, "-m", "ctx_integrations"]
+ASCII_ONLY = {**os.environ, "LC_ALL": "C", "PYTHONIOENCODING": "ascii", "PYTHONUTF8": "0"}
 POLICY = "".join(f"Glaze {n} is mixed by weight. " for n in range(50)) + "A failed payment is retried twice."
 
 
@@ -27,10 +28,15 @@ def test_options_may_stand_between_the_question_and_the_files(run):
 
 def test_piped_text_that_fits_comes_back_byte_for_byte_in_any_locale():
     text = "\ufeff退款 café\r\nno line end".encode()
-    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONIOENCODING": "ascii", "PYTHONUTF8": "0"}
-    done = subprocess.run([*COMMAND, "refund"], input=text, capture_output=True, env=ascii_only)
+    done = subprocess.run([*COMMAND, "refund"], input=text, capture_output=True, env=ASCII_ONLY)
     assert (done.returncode, done.stdout) == (0, text)
     assert b"nothing cut" in done.stderr and done.stderr.count(b"\n") == 1
+
+
+def test_a_question_and_a_file_name_keep_their_letters_in_an_ascii_locale(tmp_path):
+    (tmp_path / "München.txt").write_bytes(f"{POLICY} Köln has a kiln. {POLICY}".encode())
+    done = subprocess.run([*COMMAND, "Köln", tmp_path, "-b", "70"], capture_output=True, env=ASCII_ONLY)
+    assert "München.txt <==" in done.stdout.decode() and "Köln has a kiln." in done.stdout.decode()
 
 
 def test_savings_start_their_own_line_where_both_streams_meet():
