@@ -24,8 +24,8 @@ def run_without(modules, code):
         (middleware, "CallContextMiddleware HistoryMiddleware RecallMiddleware ToolOutputMiddleware"),
         (
             llamaindex,
-            "ContextPostprocessor ContextRetriever HistoryAgent RecallMemoryBlock build_prompt_template "
-            "build_prompt_templates compress_tools fit_messages memory_tools query_from",
+            "ContextPostprocessor ContextRetriever HistoryAgent RecallMemoryBlock build_chat_templates "
+            "build_prompt_template build_prompt_templates compress_tools fit_messages memory_tools query_from",
         ),
     ],
 )
