@@ -2,25 +2,24 @@
 
     python benchmarks/recall_hybrid.py --data DIR
 
-The model is downloaded once, and its vectors are kept under the temporary folder. It exits with an error
+The model is downloaded once, and its vectors are kept on disk. It exits with an error
 if the fusion is worse than a half on locomo or cranfield.
 """
 
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import cache, partial
 from math import inf
-from pathlib import Path
 from statistics import fmean
 from types import ModuleType
 from typing import Any
 
 from langchain_core.documents import Document
+from langchain_core.embeddings import Embeddings
 from langchain_core.runnables import RunnableLambda
 from langchain_core.vectorstores import InMemoryVectorStore
-from recall_embeddings import MiniLM
 from recall_quality import MEASURES, Build, Documents, K, Search, bm25s_with_stems, ours, scores_of
+from recall_vectors import Embed, cached_embed
 from rules import load_rules, parser_with_data
 
 from ctx_integrations.langchain import ContextRetriever
@@ -28,7 +27,6 @@ from ctx_integrations.langchain import ContextRetriever
 SETS = ("locomo", "cranfield")
 RANKED_SET = "nq_vector"
 CANDIDATES = 100
-CACHE = Path(tempfile.gettempdir()) / "ctx-integrations-minilm"
 VECTORS, BM25S = "vectors alone", "terms alone, bm25s"
 TERMS, OPAQUE_TERMS = "terms alone, on its candidates", "terms alone, opaque ids"
 BY_ORDER, BY_SCORES, OPAQUE = "fused, by order", "fused, by scores", "fused, opaque ids"
@@ -38,6 +36,17 @@ HALVES = {
     BY_SCORES: (VECTORS, BM25S, TERMS),
     OPAQUE: (VECTORS, BM25S, OPAQUE_TERMS),
 }
+
+
+class MiniLM(Embeddings):
+    def __init__(self, embed: Embed) -> None:
+        self._embed = embed
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return self._embed(texts).tolist()
+
+    def embed_query(self, text: str) -> list[float]:
+        return self.embed_documents([text])[0]
 
 
 class VectorSearch:
@@ -118,7 +127,7 @@ def answer_among_first(data: dict[str, Any], score: ModuleType, count: int, *, f
 
 def main() -> None:
     folder = parser_with_data(__doc__).parse_args().data
-    score, model, losses = load_rules(folder), MiniLM(CACHE), []
+    score, model, losses = load_rules(folder), MiniLM(cached_embed(folder)), []
     print(f"{'set':<10} {'system':<32}", *MEASURES)
     for name in SETS:
         data, means = score.load(name, folder), {}

@@ -1,5 +1,6 @@
 """The recall systems that quality.py compares: `Index`, its additive formula and two BM25 peers."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
@@ -28,18 +29,27 @@ def passages_of(documents: Documents) -> list[Passage]:
     ]
 
 
-def ours(documents: Documents, **settings: Any) -> Search:
+def with_bracketed_speakers(data: dict[str, Any]) -> dict[str, Any]:
+    """The same set with "[user] " for "user: ", which shows whether a figure leans on the set's spelling."""
+    pools = [
+        [document | {"text": re.sub(r"^(\w+): ", r"[\1] ", document["text"])} for document in pool]
+        for pool in data["pools"]
+    ]
+    return data | {"pools": pools}
+
+
+def ours(documents: Documents, k: int = K, **settings: Any) -> Search:
     index = Index(passages_of(documents), **settings)
-    return lambda query, now: [int(passage.id) for passage in index.recall(query, K, now=now)]
+    return lambda query, now: [int(passage.id) for passage in index.recall(query, k, now=now)]
 
 
-def bm25s_with_stems(documents: Documents) -> Search:
+def bm25s_with_stems(documents: Documents, k: int = K) -> Search:
     tokenize = partial(
         bm25s.tokenize, stopwords="en", stemmer=Stemmer.Stemmer("english"), show_progress=False
     )
     index = bm25s.BM25()
     index.index(tokenize([document["text"] for document in documents]), show_progress=False)
-    return lambda query, now: index.retrieve(tokenize(query), k=K, show_progress=False)[0][0].tolist()
+    return lambda query, now: index.retrieve(tokenize(query), k=k, show_progress=False)[0][0].tolist()
 
 
 def rank_bm25_as_in_langchain(documents: Documents) -> Search:
@@ -62,5 +72,10 @@ def scores_of(build: Build, data: dict[str, Any], score: ModuleType) -> dict[str
     for case in data["cases"]:
         if case["pool"] != pool:
             pool, search = case["pool"], build(data["pools"][case["pool"]])
-        pairs.append(score.ranking_quality({**data, "cases": [case]}, lambda _, search=search: search))
+        shown = [
+            place for place in search(case["query"], case.get("now")) if place not in case.get("hidden", ())
+        ]
+        pairs.append(
+            score.ranking_quality({**data, "cases": [case]}, lambda _, shown=shown: lambda *_: shown)
+        )
     return {measure: [pair[place] for pair in pairs] for place, measure in enumerate(MEASURES)}

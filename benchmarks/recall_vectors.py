@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -10,15 +11,15 @@ from types import ModuleType
 
 import numpy as np
 
-CACHE = Path.home() / ".cache" / "ctx_integrations" / "recall_vectors.sqlite"
+CACHE = Path(os.environ.get("CTX_BENCH_CACHE", Path.home() / ".cache" / "ctx_integrations"))
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 
-def cached_embed(folder: Path, path: Path = CACHE) -> Embed:
+def cached_embed(folder: Path, cache_folder: Path = CACHE) -> Embed:
     """all-MiniLM-L6-v2, from the `models.py` beside the sets. It is loaded only for a text not yet cached."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    database = sqlite3.connect(path, timeout=60)
+    cache_folder.mkdir(parents=True, exist_ok=True)
+    database = sqlite3.connect(cache_folder / "recall_vectors.sqlite", timeout=60)
     database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
 
     def stored(text: str) -> tuple[bytes] | None:

@@ -12,6 +12,8 @@ from string import digits
 import numpy as np
 
 from ..lexical.arrays import Floats, Ints
+from ..lexical.query import Query
+from ..lexical.rank_prior import falling_scores, rank_prior
 from ..limits import check_query
 from ..passage import Passage, Time
 from .corpus import Corpus, View
@@ -29,8 +31,10 @@ from .periods import periods_in
 from .relevance import relevant_rows, terms_held
 from .times import read_now, read_times
 
-# The rank at which the order alone makes a passage worth half of the first.
-_HALF_RANK = 20
+# A place's odds of holding the answer fall steeply, and its worth beside other evidence must not: it is the
+# logistic of the log-odds over `_TEMPERATURE`, which is half of the first place's at about rank 20.
+_TEMPERATURE = 2.2
+_FIRST_ODDS = 19.0
 # An embedding says less of a turn of chat, which leans on its context, than of a document.
 _UPSTREAM_SHARE = 0.5
 _UPSTREAM_SHARE_OF_TURNS = 0.25
@@ -62,7 +66,8 @@ def fuse(
     # Times count, unasked, only as a match for a period that the query names.
     seconds = _seconds(passages, warn=weights is not None)
     corpus, view = _as_corpus(passages, seconds)
-    rows, found = relevant_rows(corpus, view, query, moment, len(passages))
+    asked = Query(query)
+    rows, found = relevant_rows(corpus, view, asked, moment, len(passages))
     terms = np.zeros(len(passages))
     terms[rows - 1] = found
 
@@ -73,7 +78,7 @@ def fuse(
         places = [place - int(score == 0) for place, score in zip(_SAFE_PLACES, terms, strict=False)]
         if not of_turns and not periods_in(query, moment):
             # Other words, or the same ones more often, are too weak a reason to overrule a first hit.
-            first, rival = terms_held(corpus, view, query, (1, int(relevance.argmax()) + 1))
+            first, rival = terms_held(corpus, view, asked, (1, int(relevance.argmax()) + 1))
             if first and not rival > first:
                 places[0] = 0
         _lift(relevance, places)
@@ -140,14 +145,14 @@ def _upstream(passages: Sequence[Passage], ranked: bool) -> Floats:
     """The order says which is better on any scale, and scores that agree with it say by how much."""
     if not ranked:
         return np.ones(len(passages))
-    by_rank = _HALF_RANK / (_HALF_RANK + np.arange(len(passages), dtype=np.float64))
-    scores = np.array([passage.score for passage in passages], np.float64)
-    if not np.isfinite(scores).all() or (scores[1:] > scores[:-1]).any() or scores[0] == scores[-1]:
-        return by_rank
-    scores /= np.abs(scores).max()
-    scores -= min(scores[-1], 0.0)
-    blended: Floats = (by_rank + scores / scores[0]) / 2
-    return blended
+    given = [passage.score for passage in passages]
+    prior = rank_prior([None] * len(given))
+    if (scores := falling_scores(given)) is not None:
+        # Scores that hardly differ, such as 0.81 and 0.80, say no more than the order does.
+        scores /= np.abs(scores).max()
+        prior += min(scores[0] - scores[-1], 1.0) * (rank_prior(given) - prior)
+    worth: Floats = (_FIRST_ODDS + 1) / (_FIRST_ODDS + np.exp(-prior / _TEMPERATURE))
+    return worth
 
 
 def _weighed(

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..lexical.query import Query
 from ..limits import check_query, check_text
 from ..passage import Passage, Time
 from . import saving
@@ -30,8 +31,10 @@ from .formula import (
     with_parts,
 )
 from .locks import Lock
+from .meaning import with_meaning
+from .pasted import pasted_share
 from .recalled import Recalled
-from .relevance import covering_rows, relevant_rows, with_meaning
+from .relevance import covering_rows, relevant_rows
 from .saving import FilePath, MetadataOf, Saved
 from .times import read_now
 
@@ -167,16 +170,18 @@ class Index:
         dimensions = self._corpus.vectors.dimensions
         if vector is not None and dimensions and len(vector) != dimensions:
             warn_that_words_decide(f"its vector has {len(vector)} numbers, and the index's have {dimensions}")
-        pool = max(k, self._pool)
+        pool, asked = max(k, self._pool), Query(query)
         with self._reading:
             corpus = self._corpus
             view = corpus.view(filter)
             if self._scorer.formula == "additive":
-                rows, relevance = covering_rows(corpus, view, query, pool)
+                rows, relevance = covering_rows(corpus, view, asked, pool)
             else:
-                rows, relevance = relevant_rows(corpus, view, query, now, pool)
+                rows, relevance = relevant_rows(corpus, view, asked, now, pool)
             if vector is not None and len(vector) == corpus.vectors.dimensions:
-                rows, relevance = with_meaning(corpus, view, (rows, relevance), vector, pool)
+                rows, relevance = with_meaning(
+                    corpus, view, (rows, relevance), vector, pasted_share(asked), pool
+                )
             recency = decay(corpus.seconds[rows], now, self._scorer.half_life)
             parts = relevance, recency, corpus.confidence[rows]
             scores = self._scorer.score(*parts)
