@@ -18,6 +18,7 @@ from ctx_integrations import Passage, compress, estimate_tokens
 from ctx_integrations.agents.memory_blocks import tagged_memory, without_repeats
 from ctx_integrations.langchain.middleware import (
     CallContextMiddleware,
+    HistoryMiddleware,
     RecallMiddleware,
     ToolOutputMiddleware,
 )
@@ -419,3 +420,14 @@ def test_a_namespace_that_has_outgrown_the_budget_is_recalled_from(reader, store
         keep(store, f"n{n}", f"Owns bicycle number {n}")
     newest = reader(recall)(ALLERGY)[-1]
     assert "sesame" in newest and "Porto" not in newest
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_history_budget_neither_loses_a_memory_nor_is_broken_by_it(reader, store, order):
+    keep(store, "language", "Answer in Portuguese", pinned=True)
+    ask = reader(*order([HistoryMiddleware(1200), RecallMiddleware(NAMESPACE)]))
+    requests = [ask(f"{ALLERGY} {f'Here is remark number {n}. ' * 20}") for n in range(25)]
+    assert len(requests[-1]) < 25
+    for request in map("".join, requests):
+        assert estimate_tokens(request) <= 1200
+        assert request.count("\nAllergic to sesame\n</memory>") == request.count("Portuguese\n</memory>") == 1
