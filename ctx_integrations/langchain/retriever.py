@@ -14,7 +14,7 @@ from langchain_core.indexing import DeleteResponse, DocumentIndex, UpsertRespons
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config, patch_config
 from pydantic import ConfigDict, Field, InstanceOf, field_validator, model_validator
 
-from ..memory.filters import Filter, matches
+from ..memory.filters import Filter
 from ..memory.saving import FilePath
 from ..passage import Passage
 from ..pipeline import retrieval, steps
@@ -134,12 +134,8 @@ class ContextRetriever(RetrieverSettings, DocumentIndex):
     def get(self, ids: Sequence[str], /, **kwargs: Any) -> list[Document]:
         """Copies of the documents with these ids, among those that the retriever's `filter` lets through."""
         _refuse(kwargs, "get takes ids")
-        found = (document for document, _ in own_index(self.source).items(ids))
-        return [
-            d.model_copy(update={"metadata": dict(d.metadata)})
-            for d in found
-            if matches(d.metadata, self.filter)
-        ]
+        found = own_index(self.source).items(ids, self.filter)
+        return [document.model_copy(update={"metadata": dict(document.metadata)}) for document, _ in found]
 
     # The base class hands on the callbacks alone, and a base retriever needs `configurable` too.
     def invoke(self, input: str, config: RunnableConfig | None = None, **kwargs: Any) -> list[Document]:

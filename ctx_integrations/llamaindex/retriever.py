@@ -129,8 +129,10 @@ class ContextRetriever(BaseRetriever):
         """Remove the nodes that were split from this document, or the document if it was added whole."""
         if not isinstance(ref_doc_id, str):
             raise TypeError(f"ref_doc_id must be a document's id, not {type(ref_doc_id).__name__}")
-        nodes = (scored.node for scored, _ in own_index(self._source).items())
-        self.delete_nodes([node.node_id for node in nodes if ref_doc_id in (node.ref_doc_id, node.node_id)])
+        found = own_index(self._source).items_naming(
+            ref_doc_id, lambda scored: ref_doc_id in (scored.node.ref_doc_id, scored.node.node_id)
+        )
+        self.delete_nodes([scored.node_id for scored, _ in found])
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         call = Retrieval(self.settings, NODES, chat_function(self.llm))

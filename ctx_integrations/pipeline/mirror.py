@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from ..limits import check_query
 from ..memory.embedding import Embedder, Vector
-from ..memory.filters import Filter, holds, matches
+from ..memory.filters import Filter, holds
 from ..memory.formula import searched_text
 from ..memory.locks import Lock
 from ..memory.times import epoch_seconds, name_some
@@ -79,7 +79,6 @@ class Mirror(Generic[Record, T]):
         self.vectors = VectorCache()
         self._index = IndexSource(settings, conversion)
         self._records: dict[str, Record] = {}
-        self._candidates: dict[str, Candidate[T]] = {}
         # What is in the index with no vector, by id. It stays empty where there is no embedder.
         self._unembedded: dict[str, Candidate[T]] = {}
         self._followed: Mapping[str, Record] | None = None
@@ -91,15 +90,14 @@ class Mirror(Generic[Record, T]):
     def listed(self, records: Mapping[str, Record], filter: Filter) -> list[Candidate[T]]:
         with self._lock:
             self._follow(records)
-            candidates = [self._candidates[id] for id in records]
-        return [one for one in candidates if one.passage.text and matches(one.passage.metadata, filter)]
+            return [one for one in self._index.items(filter=filter) if one.passage.text]
 
     def texts_to_embed(self, records: Mapping[str, Record], filter: Filter) -> list[str]:
         """Only what meets the filter, so that a call neither pays for other users' text nor sends it out."""
         with self._lock:
             self._follow(records)
-            passages = [passage for _, passage in self._unembedded.values()]
-        return [searched_text(passage) for passage in passages if matches(passage.metadata, filter)]
+            met = self._index.items(self._unembedded, filter)
+        return [searched_text(passage) for _, passage in met]
 
     def recall(
         self, records: Mapping[str, Record], search: Search, vector: Vector | None
@@ -130,15 +128,14 @@ class Mirror(Generic[Record, T]):
         self._followed = None
         self._index.remove(gone)
         for id in gone:
-            self._candidates.pop(id, None)
             self._unembedded.pop(id, None)
         self._records = in_place
         self._add(list(added.values()))
-        self._candidates |= added
         self._records |= changed
         self._followed = records
-        if len(self.vectors) > len(self._candidates):
-            self.vectors.keep_only(searched_text(passage) for _, passage in self._candidates.values())
+        # Vectors of deleted texts are dropped in bulk, so that a write's mean cost is flat.
+        if len(self.vectors) > 2 * len(records):
+            self.vectors.keep_only(searched_text(passage) for _, passage in self._index.items())
 
     def _add(self, candidates: list[Candidate[T]]) -> None:
         vectors = self.vectors.of(searched_text(passage) for _, passage in candidates)

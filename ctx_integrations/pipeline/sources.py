@@ -115,13 +115,25 @@ class IndexSource(Generic[T]):
             return self._index.remove(filter=filter)
         return self._index.remove(ids if isinstance(ids, str) else list(ids), filter=filter)
 
-    def items(self, ids: Iterable[str] | None = None) -> list[Candidate[T]]:
-        """Those with these ids, or all."""
+    def items(self, ids: Iterable[str] | None = None, filter: Filter = None) -> list[Candidate[T]]:
+        """Those of the ids that meet the filter; with no `ids`, all that meet it, in the order added."""
         with self._index._reading:
             corpus = self._index._corpus
-            rows = corpus.live_rows().tolist() if ids is None else corpus.rows_of(dict.fromkeys(ids))
-            passages = list(map(corpus.passage, rows))
+            met = corpus.meeting(filter)
+            rows = met.nonzero()[0].tolist() if ids is None else corpus.rows_of(dict.fromkeys(ids))
+            passages = [corpus.passage(row) for row in rows if met[row]]
         return list(map(self._candidate, passages))
+
+    def items_naming(self, id: str, names: Callable[[T], bool]) -> list[Candidate[T]]:
+        """The items that hold this id somewhere, as `names` tells it."""
+        # Of the items that are still JSON, only those whose text has the id are parsed.
+        quoted = to_json(id).decode()
+        with self._index._reading:
+            corpus = self._index._corpus
+            items = ((row, corpus.metadata[row][_ITEM_KEY]) for row in corpus.live_rows().tolist())
+            rows = [row for row, item in items if (quoted in item if isinstance(item, str) else names(item))]
+            passages = list(map(corpus.passage, rows))
+        return [one for one in map(self._candidate, passages) if names(one.item)]
 
     def recalling(self, search: Search) -> Steps[list[Candidate[T]]]:
         check_query(search.query)

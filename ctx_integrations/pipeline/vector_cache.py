@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,7 @@ class VectorCache:
         self._under_way: dict[str, futures.Future[None]] = {}
         self._failures: Counter[str] = Counter()
         self._lock = Lock()
+        self._process = os.getpid()
 
     def __len__(self) -> int:
         return len(self._vectors)
@@ -48,6 +50,9 @@ class VectorCache:
         finished: futures.Future[None] = futures.Future()
         finished.set_running_or_notify_cancel()
         with self._lock:
+            if self._process != os.getpid():
+                # A forked child has none of its parent's threads, so their calls never end here.
+                self._process, self._under_way = os.getpid(), {}
             missing = [text for text in dict.fromkeys(texts) if text not in self._vectors]
             others = {self._under_way[text] for text in missing if text in self._under_way}
             own = [text for text in missing if text not in self._under_way]

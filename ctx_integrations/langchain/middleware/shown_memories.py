@@ -5,8 +5,7 @@ to fit a budget, the memory would be lost. So the request is watched, and is bui
 the dropped turn. That happens before the model is called, and the other middleware's budget still holds.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from langchain.agents.middleware import ModelRequest
@@ -14,6 +13,7 @@ from langchain_core.messages import AnyMessage, HumanMessage
 
 from ...agents.memory_blocks import without_repeats
 from ...prompting.tags import join_blocks
+from .watched import WatchedRequest
 
 _Request = ModelRequest[Any]
 
@@ -46,9 +46,10 @@ class ShownMemories:
             return self._request
         messages = [_beside(m, self._blocks.get(place)) for place, m in enumerate(self._request.messages)]
         shown = self._request.override(messages=messages)
-        return shown if self._blocks == self._recalled else _WatchedRequest.of(shown, self._check)
+        return shown if self._blocks == self._recalled else self._checked(shown)
 
-    def _check(self, messages: Sequence[AnyMessage]) -> None:
+    def _checked(self, request: _Request) -> _Request:
+        messages = request.messages
         ids = {message.id for message in messages}
         absent = [p for p in self._blocks.keys() - self._dropped if self._request.messages[p].id not in ids]
         # A middleware that rebuilds messages may lose their ids and keep their text.
@@ -57,32 +58,13 @@ class ShownMemories:
         if (blocks := self._without_repeats()) != self._blocks:
             self._blocks = blocks
             raise TurnDropped
+        return WatchedRequest.of(request, self._checked)
 
     def _without_repeats(self) -> dict[int, str]:
         kept = {place: block for place, block in self._recalled.items() if place not in self._dropped}
         # A dropped turn stays as it was, so that whoever dropped it does so again.
         unchanged = {place: self._blocks[place] for place in self._dropped}
         return unchanged | dict(zip(kept, without_repeats(kept.values()), strict=True))
-
-
-class _WatchedRequest(ModelRequest[Any]):
-    """Stands for a request, and has its messages checked after every change."""
-
-    _real: _Request | None = None
-    _check: Callable[[Sequence[AnyMessage]], None]
-
-    @classmethod
-    def of(cls, request: _Request, check: Callable[[Sequence[AnyMessage]], None]) -> _Request:
-        check(request.messages)
-        watched = cls(**{field.name: getattr(request, field.name) for field in fields(request)})
-        vars(watched).update(_real=request, _check=check)
-        return watched
-
-    def override(self, **overrides: Any) -> _Request:
-        if self._real is None:
-            return super().override(**overrides)
-        # The real request may be watched too, by a middleware that is listed earlier.
-        return self.of(self._real.override(**overrides), self._check)
 
 
 def _by_place(turns: Sequence[Turn], messages: Sequence[AnyMessage]) -> dict[int, str]:
