@@ -260,3 +260,11 @@ async def test_a_run_whose_memory_lacks_the_block_writes_nothing(server):
     server.script(calling("remember", text=SESAME), "Done.")
     await host.agent.run("Please do.")
     assert "pass memory=" in server.requests[-1].last_text and await host.stored() == []
+
+
+async def test_the_tools_work_compressed_and_in_an_agent_with_a_history_budget(server):
+    host = LlamaIndex(server)
+    tools = llamaindex.compress_tools(host.agent.tools)
+    host.agent = llamaindex.HistoryAgent(tools=tools, llm=host.agent.llm, budget=4000)
+    await host.remember(SESAME)
+    assert SESAME in await host.shown(ALLERGY)
