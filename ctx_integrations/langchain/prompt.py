@@ -57,8 +57,9 @@ def build_prompt_template(
     fitting = Settings(budget=budget, count_tokens=count_tokens, keep_whole=keep_whole)
     if fitting.budget is not None and (static := count_tokens(prompt.compose().static)) > fitting.budget:
         raise ValueError(f"budget is {budget}, but the instructions alone take {static:g} tokens")
+    counter = None if count_tokens is estimate_tokens else count_tokens
     conversation = ConversationTemplate(
-        prompt=prompt, budget=fitting.budget, count_tokens=count_tokens, keep_whole=fitting.keep_whole, **keys
+        prompt=prompt, budget=fitting.budget, count_tokens=counter, keep_whole=fitting.keep_whole, **keys
     )
     return ChatPromptTemplate(
         [conversation],
@@ -79,7 +80,8 @@ class ConversationTemplate(BaseMessagePromptTemplate):
     question_key: str
     history_key: str
     budget: int | None = None
-    count_tokens: TokenCounter = estimate_tokens
+    count_tokens: TokenCounter | None = None
+    """`None` is the estimate. A function here keeps LangChain's `loads` from restoring the template."""
     keep_whole: int | Literal["all"] = 0
 
     @classmethod
@@ -107,7 +109,9 @@ class ConversationTemplate(BaseMessagePromptTemplate):
         )
         if self.budget is not None:
             settings = Settings(
-                budget=self.budget, count_tokens=self.count_tokens, keep_whole=self.keep_whole
+                budget=self.budget,
+                count_tokens=self.count_tokens or estimate_tokens,
+                keep_whole=self.keep_whole,
             )
             conversation = within_budget(
                 conversation, str(write_blocks(all_segments(call), "plain")), settings

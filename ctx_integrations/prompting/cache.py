@@ -102,7 +102,7 @@ def read_blocks(content: str | Iterable[str | Mapping[str, Any]], *, foreign: bo
     """
     segments: list[Segment] = []
     for item in [content] if isinstance(content, str) else content:
-        block = {"text": item} if isinstance(item, str) else unwrapped(item)
+        block: Mapping[str, Any] = {"text": item} if isinstance(item, str) else unwrapped(item)
         text = block.get("text", "" if "cachePoint" in block else None)
         point = read_breakpoint({**(block.get("extras") or {}), **block})
         if foreign and not (isinstance(text, str) and block.get("type", "text") in _TEXT_TYPES):

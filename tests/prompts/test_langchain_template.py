@@ -155,11 +155,13 @@ def test_nothing_is_rendered_by_repr(bad):
 @pytest.mark.filterwarnings("ignore:The function `loads` is in beta")
 def test_survives_partial_addition_pickle_and_serialisation():
     skills = [{"id": "deploy", "description": "Ship."}]
-    template = build_prompt_template(STATIC, cache_style="anthropic", skills=skills, extra_blocks={"a": "b"})
+    template = build_prompt_template(
+        STATIC, cache_style="anthropic", budget=500, skills=skills, extra_blocks={"a": "b"}
+    )
     expected = template.format_messages(**TURN)
     classes = [ChatPromptTemplate, ConversationTemplate]
     loaded = loads(dumps(template), allowed_objects=classes, valid_namespaces=["ctx_integrations"])
-    assert loaded.format_messages(**TURN) == expected
+    assert loaded.format_messages(**TURN) == expected and loaded.messages[0].budget == 500
     assert pickle.loads(pickle.dumps(template)).format_messages(**TURN) == expected
     longer = template.partial(context=MEMORY) + "Thanks."
     assert longer.format_messages(question="Where?") == [*expected, HumanMessage("Thanks.")]
