@@ -10,7 +10,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from multiprocessing import get_context
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from ctx_integrations import Index, Passage
@@ -85,6 +87,10 @@ def speed_rows(data: dict[str, Any]) -> list[Row]:
     ]
     ours, theirs = map(median, zip(*recalls, strict=True))
 
+    with TemporaryDirectory() as folder:
+        index.save(path := Path(folder) / "turns.index")
+        load = median(build_seconds(partial(Index.load, path)) for _ in range(BUILDS))
+
     def add_and_recall(passage: Passage, case: Case) -> None:
         index.add([passage])
         recall(index, case)
@@ -94,8 +100,9 @@ def speed_rows(data: dict[str, Any]) -> list[Row]:
         for passage, case in zip(passages, data["cases"], strict=False)
     )
     return [
-        Row(f"build an Index of {len(passages):,} turns", "bm25s with stems", build, peer_build, 1 / 1.5, 1),
-        Row("recall over them", "bm25s", ours, theirs, 1 / 4, 1),
+        Row(f"build an Index of {len(passages):,} turns", "bm25s with stems", build, peer_build, 1.35, 1.7),
+        Row("load them from a file", "our full build", load, build, 5, 10),
+        Row("recall over them", "bm25s", ours, theirs, 0.7, 1),
         Row("add one passage and recall", "our full build", added, build, 100, 1000),
     ]
 

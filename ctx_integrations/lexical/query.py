@@ -5,13 +5,12 @@ import unicodedata
 from collections.abc import Container
 from copy import copy
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from .breaks import mend
 from .folding import unaccent
 from .stems import stem
-from .terms import Form, analyse, is_searched, search_form
+from .terms import Form, analyse, is_searched, plain_word, search_form
 from .words import AFTER_THE_VERB, BEFORE_A_NAME, COMMON_NAMES, OTHER_NUMERALS, STOP_WORDS, VERB_PARTICLES
 
 # Of a longer query the first and the last terms count: people ask before or after what they paste.
@@ -27,6 +26,9 @@ _IDENTIFIER = re.compile(r"[\d_]|[a-z][A-Z]|[A-Z]{2}|\w[./]\w")
 _LATIN_WORD = re.compile(r"[a-z\xdf-\u024f\u1e00-\u1eff]+")
 _DIGIT = re.compile(r"\d")
 _SENTENCE_ENDS = (".", "?", "!", ":")
+
+# Looking a member up in its enum takes longer than the rest of the work for a word.
+_WORD, _NAME, _PART, _GRAM = Form.WORD, Form.NAME, Form.PART, Form.GRAM
 
 
 class Term(NamedTuple):
@@ -48,10 +50,19 @@ class Query:
         self.counts: dict[str, int] = {}
         """How often the query has each key."""
         self._gaps: dict[tuple[str, str], int] = {}
+        self._neighbours: list[tuple[Term, Term]] = []
         previous, gap = None, 0
+        # The word just before, where nothing but a space follows it.
+        touching = None
+        is_typed = len(self._chunks) <= _MAX_JOINED_CHUNKS
         for place, chunk in enumerate(self._chunks):
-            for term in _cached_terms(chunk) if len(chunk) <= _MAX_CACHED_CHARS else _terms(chunk):
-                if term.text in COMMON_NAMES or (term.form is Form.NAME and term.text.isalpha()):
+            of_chunk = _cached_terms(chunk) if len(chunk) <= _MAX_CACHED_CHARS else _terms(chunk)
+            only = of_chunk[0] if is_typed and len(of_chunk) == 1 and of_chunk[0].form is _WORD else None
+            if touching and only and (only.weight or only.text in VERB_PARTICLES):
+                self._neighbours.append((touching, only))
+            touching = only if only and only.weight and chunk[-1].isalpha() else None
+            for term in of_chunk:
+                if term.text in COMMON_NAMES or (term.form is _NAME and term.text.isalpha()):
                     term = _name_or_stop_word(term, self._chunks, place)
                 word, form, key, weight, _ = term
                 if not weight:
@@ -60,7 +71,7 @@ class Query:
                 if key not in terms or terms[key].weight < weight:
                     terms[key] = term
                 self.counts[key] = self.counts.get(key, 0) + 1
-                if form is not Form.PART and form is not Form.GRAM:
+                if form is not _PART and form is not _GRAM:
                     if previous and previous != key:
                         self._gaps.setdefault((previous, key), gap)
                     previous, gap = key, 0
@@ -83,11 +94,11 @@ class Query:
     def joins(self) -> dict[str, list[str]]:
         """For a term's key, the keys of it and a neighbour written as one word: "data base", "log in"."""
         joins: dict[str, list[str]] = {}
-        if len(self._chunks) <= _MAX_JOINED_CHUNKS:
-            for first, second in pairwise(self._chunks):
-                if len(first) + len(second) <= _MAX_CACHED_CHARS:
-                    for key, joined in _joins(first, second):
-                        joins.setdefault(key, []).append(joined)
+        for first, second in self._neighbours:
+            word = first.text + second.text
+            joined = stem(word) if word.isalpha() else word
+            for term in (first, second) if second.weight else (first,):
+                joins.setdefault(term.key, []).append(joined)
         return joins
 
     @cached_property
@@ -124,13 +135,10 @@ class Query:
 
 def _terms(chunk: str) -> tuple[Term, ...]:
     """A stop word is a term of no weight."""
-    if (
-        chunk.isascii()
-        and chunk.isalpha()
-        and chunk[1:].islower()
-        and (word := chunk.lower()) not in STOP_WORDS
-    ):
-        return (Term(word, Form.WORD, stem(word), 1.0, True),)
+    if word := plain_word(chunk.rstrip(",.?!")):
+        return (
+            Term(word, _WORD, word, 0.0) if word in STOP_WORDS else Term(word, _WORD, stem(word), 1.0, True),
+        )
     is_prose = not _IDENTIFIER.search(chunk)
     terms = []
     for word, form in analyse(chunk):
@@ -166,14 +174,3 @@ def _name_or_stop_word(term: Term, chunks: list[str], place: int) -> Term:
     else:
         is_name = True
     return Term(term.text, Form.NAME, term.text.upper(), 1.0) if is_name else term._replace(weight=0.0)
-
-
-def _joins(first: str, second: str) -> list[tuple[str, str]]:
-    left, right = _cached_terms(first), _cached_terms(second)
-    if len(left) != 1 or len(right) != 1 or not first[-1].isalpha() or not left[0].weight:
-        return []
-    if not right[0].weight and right[0].text not in VERB_PARTICLES:
-        return []
-    word = left[0].text + right[0].text
-    joined = stem(word) if word.isalpha() else word
-    return [(term.key, joined) for term in (*left, *right) if term.weight and term.form is Form.WORD]

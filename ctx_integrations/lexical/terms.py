@@ -80,12 +80,20 @@ def chunk_terms(chunk: str) -> tuple[str, ...]:
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
-    if chunk.isascii() and chunk.isalpha() and chunk[1:].islower() and (word := chunk.lower()) not in NAMES:
+    if word := plain_word(chunk):
         return () if word in STOP_WORDS else (stem(word),)
     return tuple(search_form(word, form) for word, form in analyse(chunk) if is_searched(word, form, chunk))
 
 
 _cached_chunk_terms = lru_cache(_CACHED_CHUNKS)(_chunk_terms)
+
+
+def plain_word(chunk: str) -> str:
+    """The chunk in lower case if it is one ordinary word, as most are, and needs no analysis; else ""."""
+    if not (chunk.isascii() and chunk.isalpha()):
+        return ""
+    word = chunk.lower()
+    return word if chunk in (word, "I") or (chunk[1:].islower() and word not in NAMES) else ""
 
 
 def is_searched(word: str, form: Form, chunk: str) -> bool:

@@ -1,14 +1,18 @@
 """A turn is read with the turns around it: "For three years now" answers the question before it."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ..lexical.arrays import Floats, Ints
+from ..lexical.query import Term
 from .corpus import Corpus, View
 from .lookup import Matches
 from .turns import asks_when, role_asked_about
 
 # How many of the strongest rows bring their neighbours in as candidates.
-_LENDERS = 48
+_LENDERS = 24
 # What a term counts for one turn away, two turns away, and in a question just before.
 _NEXT_TURN = 0.25
 _SECOND_TURN = 0.2
@@ -24,69 +28,84 @@ _ASKING_LOSS = 0.15
 _TIME_GAIN = 0.4
 
 
-def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: Floats) -> Ints:
+def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: NDArray[np.float32]) -> Ints:
     """The rows, and those within two turns of the strongest, in the order added."""
     lenders = rows[(-scores).argsort(kind="stable")[:_LENDERS]]
-    before, after = view.before[lenders], view.after[lenders]
-    found = np.concatenate((rows, before, after, view.before[before], view.after[after], [0]))
-    found.sort()
-    found = found[1:][found[1:] != found[:-1]]
-    ordered: Ints = found[corpus.place[found].argsort(kind="stable")]
+    found = np.concatenate((rows, *_around(view, lenders)))
+    places = corpus.place.take(found)
+    order = places.argsort()
+    places = places[order]
+    # Row 0, which stands for no neighbour, has place 0 and goes out with the repeats.
+    is_new = places > 0
+    is_new[1:] = places[1:] != places[:-1]
+    ordered: Ints = found[order[is_new]]
     return ordered
+
+
+def _around(view: View, rows: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """The turns one before and one after each row, and then those two before and two after."""
+    before, after = view.before.take(rows), view.after.take(rows)
+    return before, after, view.before.take(before), view.after.take(after)
 
 
 def in_context(
     corpus: Corpus, view: View, rows: Ints, query: str, matches: Matches, weights: Floats
 ) -> Floats:
     """The relevance of `rows`, on any scale."""
-    terms = [term.key for term in matches.terms]
-    # Line 0 of the table is "no neighbour", and stays zero.
-    line_of = np.zeros(len(corpus.alive), np.int32)
-    line_of[rows] = np.arange(1, len(rows) + 1)
-    lines = line_of.take(matches.rows)
-    held = (lines > 0).nonzero()[0]
-    impacts = np.zeros((len(terms), len(rows) + 1))
-    impacts[matches.sizes.cumsum().searchsorted(held, "right"), lines[held]] = matches.impacts[held]
+    # A table of impacts, with a line for each term. Its column 0 is for all other rows, and is cleared.
+    width = len(rows) + 1
+    column_of = np.zeros(len(corpus.alive), np.min_scalar_type(width))
+    column_of[rows] = np.arange(1, width)
+    cells = np.arange(0, len(weights) * width, width).repeat(matches.sizes)
+    cells += column_of.take(matches.rows)
+    impacts = np.zeros((len(weights), width), np.float32)
+    impacts.ravel()[cells] = matches.impacts
+    impacts[:, 0] = 0
     own = impacts[:, 1:].copy()
 
-    thread = corpus.thread[rows]
+    thread = corpus.thread.take(rows)
     in_thread = thread > 0
-    speakers = corpus.speaker[rows] * in_thread
-    speaker, name = _speaker_asked_about(corpus, speakers, query, terms)
+    speakers = corpus.speaker.take(rows) * in_thread
+    speaker, name = _speaker_asked_about(corpus, speakers, query, matches.terms)
     if name is not None:
         impacts[name] = 0
         weights = weights.copy()
         weights[name] *= _NAME_WEIGHT
 
-    before, after = view.before[rows], view.after[rows]
-    second = np.maximum(
-        impacts.take(line_of[view.before[before]], 1), impacts.take(line_of[view.after[after]], 1)
+    before, after, *_ = around = _around(view, rows)
+    shares = np.array([[_NEXT_TURN], [_NEXT_TURN], [_SECOND_TURN], [_SECOND_TURN]], np.float32).repeat(
+        len(rows), 1
     )
-    lent = impacts.take(line_of[before], 1) * np.where(corpus.has_question[before], _QUESTION, _NEXT_TURN)
-    lent = np.maximum(lent, np.maximum(impacts.take(line_of[after], 1) * _NEXT_TURN, second * _SECOND_TURN))
-    relevance: Floats = ((own + (1 - own) * lent) * weights[:, None]).sum(axis=0)
+    shares[0, corpus.has_question.take(before)] = _QUESTION
+    lent = impacts.take(column_of.take(around), 1)
+    lent *= shares
+    own += (1 - own) * lent.max(axis=1)
+    relevance: Floats = (own * weights[:, None]).sum(axis=0)
 
     # A row with no thread is a thread of its own.
-    best_of_thread = np.zeros(thread.max() + 1)
+    best_of_thread = np.zeros(len(corpus.threads) + 1)
     np.maximum.at(best_of_thread, thread, relevance)
-    relevance += _THREAD_SHARE * np.where(in_thread & (relevance > 0), best_of_thread[thread], relevance)
+    relevance += _THREAD_SHARE * np.where(in_thread & (relevance > 0), best_of_thread.take(thread), relevance)
 
-    opens = (before == 0) & (after > 0) & view.whole_threads
-    relevance *= 1 + _OPENING_GAIN * opens * np.minimum(corpus.length[rows] / _OPENING_TERMS, 1) ** 2
-    relevance *= 1 - _ASKING_LOSS * (corpus.ends_in_question[rows] & in_thread)
+    if view.whole_threads:
+        opens = ((before == 0) & (after > 0)).nonzero()[0]
+        relevance[opens] *= (
+            1 + _OPENING_GAIN * np.minimum(corpus.length[rows[opens]] / _OPENING_TERMS, 1) ** 2
+        )
+    relevance[corpus.ends_in_question.take(rows) & in_thread] *= 1 - _ASKING_LOSS
     if speaker:
-        relevance *= 1 + _SPEAKER_GAIN * (speakers == speaker)
+        relevance[speakers == speaker] *= 1 + _SPEAKER_GAIN
     if asks_when(query):
-        relevance *= 1 + _TIME_GAIN * corpus.tells_time[rows]
+        relevance[corpus.tells_time.take(rows)] *= 1 + _TIME_GAIN
     return relevance
 
 
 def _speaker_asked_about(
-    corpus: Corpus, speakers: Ints, query: str, terms: list[str]
+    corpus: Corpus, speakers: Ints, query: str, terms: Sequence[Term]
 ) -> tuple[int, int | None]:
     """The first speaker that the query names and the place of that term, else the one its pronouns mean."""
     for place, term in enumerate(terms):
-        speaker = corpus.speakers.get(term, 0)
+        speaker = corpus.speakers.get(term.key, 0)
         # One "Warning: " does not make a speaker.
         if speaker and np.count_nonzero(speakers == speaker) > 1:
             return speaker, place

@@ -156,4 +156,5 @@ def _keys_of(passage: Passage) -> list[str]:
 
 def with_parts(metadata: Mapping[str, Any], parts: Iterable[float]) -> dict[str, Any]:
     """A copy of the metadata with the three parts of a score in it."""
-    return {**metadata, **dict(zip(PART_KEYS, parts, strict=True))}
+    relevance, recency, confidence = parts
+    return {**metadata, PART_KEYS[0]: relevance, PART_KEYS[1]: recency, PART_KEYS[2]: confidence}

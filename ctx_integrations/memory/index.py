@@ -291,13 +291,14 @@ def _checked(query: str, k: int, now: Time | None, filter: Filter) -> tuple[int,
     """`k` and `now` as numbers. A caller's mistake raises here, before any model is called."""
     check_query(query)
     k = _count("k", k, least=0)
-    check_filter(filter)
-    warn_of_operators(filter)
+    if filter is not None:
+        check_filter(filter)
+        warn_of_operators(filter)
     return k, read_now(now)
 
 
 def _count(name: str, value: Any, *, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise TypeError(f"{name} must be an int, not {type(value).__name__}")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")

@@ -4,6 +4,7 @@ Approximate matches are looked for only where few rows hold the term itself. The
 the weakest of those rows, so an exact match always beats an approximate one.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,7 +14,16 @@ from numpy.typing import NDArray
 
 from ..lexical.arrays import Floats, Ints
 from ..lexical.bm25 import idf
-from ..lexical.matching import MISTYPED, RESPELLED, corrections, may_be_mistyped, splits, with_particle
+from ..lexical.matching import (
+    MISTYPED,
+    RESPELLED,
+    corrections,
+    joined,
+    may_be_mistyped,
+    respellings,
+    splits,
+    with_particle,
+)
 from ..lexical.query import Query, Term
 from ..lexical.stems import stem
 from .corpus import Corpus, View
@@ -56,19 +66,31 @@ def graded_matches(corpus: Corpus, view: View, query: Query) -> Matches:
     holders = [len(rows) for rows, _ in postings]
     rare = [place for place, count in enumerate(holders) if count < _FEW_ROWS]
     rare = sorted(rare, key=holders.__getitem__)[:_MAX_APPROXIMATE_TERMS]
+    corpus.vocabulary.catch_up()
     for place, term in enumerate(terms):
-        grades = corpus.vocabulary.respellings(term, query.joins.get(term.key, ()), numerals=place in rare)
+        joins = query.joins.get(term.key, ())
         if place in rare:
-            grades = corpus.vocabulary.relatives(term) | grades
-        others = _graded(corpus, view, grades)
-        if place in rare:
-            others += [(posting, RESPELLED) for posting in _written_apart(corpus, view, term)]
-            if not holders[place] and may_be_mistyped(term) and all(g < RESPELLED for _, g in others):
-                meant = corrections(term.text) & corpus.vocabulary.numbers.keys()
-                others += _graded(corpus, view, dict.fromkeys(meant, MISTYPED))
+            others = _approximate(corpus, view, term, joins, is_absent=not holders[place])
+        elif keys := corpus.vocabulary.spelled_like((joined(term.key), *joins), term.key):
+            others = _graded(corpus, view, dict.fromkeys(keys, RESPELLED))
+        else:
+            continue
         if others:
             postings[place], holders[place] = _merged(postings[place], others)
     return _matches(view, terms, postings, holders)
+
+
+def _approximate(
+    corpus: Corpus, view: View, term: Term, joins: Sequence[str], *, is_absent: bool
+) -> list[_Graded]:
+    vocabulary = corpus.vocabulary
+    respelled = dict.fromkeys(vocabulary.spelled_like((*respellings(term), *joins), term.key), RESPELLED)
+    found = _graded(corpus, view, vocabulary.relatives(term) | respelled)
+    found += [(posting, RESPELLED) for posting in _written_apart(corpus, view, term)]
+    if is_absent and may_be_mistyped(term) and all(grade < RESPELLED for _, grade in found):
+        meant = filter(vocabulary.numbers.__contains__, corrections(term.text))
+        found += _graded(corpus, view, dict.fromkeys(meant, MISTYPED))
+    return found
 
 
 def _matches(view: View, terms: Sequence[Term], postings: Sequence[Posting], holders: list[int]) -> Matches:
@@ -120,16 +142,18 @@ def _written_apart(corpus: Corpus, view: View, term: Term) -> Iterator[Posting]:
 def _merged(exact: Posting, others: Sequence[_Graded]) -> tuple[Posting, int]:
     """Each row once, and how many rows hold the term, where an approximate match counts as part of one."""
     ceiling = exact[1].min() if 0 < len(exact[1]) < _FEW_ROWS else 1.0
-    rows = np.concatenate([rows for (rows, _), _ in others])
-    grades = np.repeat([grade for _, grade in others], [len(rows) for (rows, _), _ in others])
-    impacts = (np.minimum(np.concatenate([impacts for (_, impacts), _ in others]), ceiling) * grades).astype(
-        np.float32
-    )
-    best = np.arange(len(rows))
-    if len(others) > 1:
-        best = np.lexsort((-grades, -impacts, rows))
-        best = best[np.append(True, rows[best[1:]] != rows[best[:-1]])]
+    if len(others) == 1:
+        [((rows, impacts), grade)] = others
+        grades = np.full(len(rows), grade)
+    else:
+        rows, impacts = map(np.concatenate, zip(*(posting for posting, _ in others), strict=True))
+        grades = np.repeat([grade for _, grade in others], [len(rows) for (rows, _), _ in others])
+        order = np.lexsort((-impacts, -grades, rows))
+        best = order[np.append(True, rows[order[1:]] != rows[order[:-1]])]
+        rows, impacts, grades = rows[best], impacts[best], grades[best]
     if len(exact[0]):
-        best = best[exact[0].take(exact[0].searchsorted(rows[best]), mode="clip") != rows[best]]
-    posting = np.append(exact[0], rows[best]), np.append(exact[1], impacts[best])
-    return posting, max(round(len(exact[0]) + round(grades[best].sum(), 6)), 1)
+        grades[exact[0].take(exact[0].searchsorted(rows), mode="clip") == rows] = 0
+    kept = grades.nonzero()[0]
+    graded = (np.minimum(impacts, ceiling) * grades)[kept]
+    posting = np.concatenate((exact[0], rows[kept])), np.concatenate((exact[1], graded), dtype=np.float32)
+    return posting, max(round(len(exact[0]) + math.fsum(grades.tolist())), 1)

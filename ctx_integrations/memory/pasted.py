@@ -11,7 +11,6 @@ from ..lexical.query import Query
 _TYPED_TERMS = 12
 _PASTED_TERMS = 40
 _DAMPING = 0.15
-_PADDING_TERMS = 10.0
 
 
 def pasted_share(query: Query) -> float:
@@ -21,5 +20,5 @@ def pasted_share(query: Query) -> float:
 
 def damping(lengths: Ints, pasted: float) -> Floats:
     """What to multiply a score by, for rows of these lengths."""
-    factors: Floats = (lengths + _PADDING_TERMS) ** (-_DAMPING * pasted)
+    factors: Floats = (lengths + 1.0) ** (-_DAMPING * pasted)
     return factors

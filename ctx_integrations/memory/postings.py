@@ -143,6 +143,9 @@ class Postings:
     def find(self, terms: Sequence[int]) -> list[Posting]:
         edges = np.array([edge for term in terms for edge in (term, term + 1)], np.int64)
         spans = [block.starts[block.terms.searchsorted(edges)].tolist() for block in self._blocks]
+        if len(spans) == 1 and not any(map(self._loose.__contains__, terms)):
+            rows, impacts = self._blocks[0].rows, self._blocks[0].impacts
+            return [(rows[at], impacts[at]) for at in map(slice, spans[0][::2], spans[0][1::2])]
         found = []
         for place, term in enumerate(terms):
             parts: list[Any] = []

@@ -5,6 +5,7 @@ closer look: context for the turns of a thread, feedback for documents that stan
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -31,11 +32,10 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
     matches = graded_matches(corpus, view, query)
     pasted = pasted_share(query)
     weights = matches.rarity * [query.counts[term.key] ** pasted for term in matches.terms]
-    evidence = matches.impacts * weights.astype(np.float32).repeat(matches.sizes)
-    scores = np.bincount(matches.rows, evidence, len(corpus.alive)).astype(np.float64, copy=False)
-    if pasted:
-        matching = scores.nonzero()[0]
-        scores[matching] *= damping(corpus.length[matching], pasted)
+    evidence = weights.astype(np.float32).repeat(matches.sizes)
+    evidence *= matches.impacts
+    scores = np.zeros(len(corpus.alive), np.float32)
+    np.add.at(scores, matches.rows, evidence)
 
     periods = periods_in(query.text, now)
     if periods:
@@ -43,7 +43,7 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
             corpus.alive if view.visible is None else view.visible
         )
         rows = (dated | (scores > 0)).nonzero()[0]
-        boosted = np.zeros(len(scores))
+        boosted = np.zeros_like(scores)
         boosted[rows] = _in_period(scores[rows], closeness(corpus.seconds[rows], periods))
         rows = strongest(corpus, boosted, max(pool, _MIN_CANDIDATES))
     else:
@@ -57,14 +57,15 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
         rows = with_neighbours(corpus, view, rows, scores[rows])
         relevance = in_context(corpus, view, rows, query.text, matches, weights)
     else:
-        relevance = scores[rows]
+        relevance = scores[rows].astype(np.float64)
     if mostly_alone:
+        relevance = relevance * damping(corpus.length[rows], pasted)
         relevance = with_feedback(corpus, view, rows, relevance, query.text, pasted)
     if periods:
         evident = (relevance > 0) | dated[rows]
         relevance = _in_period(relevance, closeness(corpus.seconds[rows], periods)) * evident
     relevance = (relevance / relevance.max()).round(_DECIMALS)
-    kept = highest(relevance, corpus.place[rows], pool)
+    kept = highest(corpus, rows, relevance, pool)
     return rows[kept], relevance[kept]
 
 
@@ -84,6 +85,7 @@ def terms_held(corpus: Corpus, view: View, query: Query, rows: Iterable[int]) ->
     return [{matches.terms[place].key for place in places[matches.rows == row].tolist()} for row in rows]
 
 
-def _in_period(scores: Floats, close: Floats) -> Floats:
+def _in_period(scores: Any, close: Floats) -> Floats:
     best = scores.max(initial=0.0) or 1.0
-    return scores / best * (1 + _PERIOD_GAIN * close) + _PERIOD_EVIDENCE * close
+    raised: Floats = scores / best * (1 + _PERIOD_GAIN * close) + _PERIOD_EVIDENCE * close
+    return raised

@@ -18,15 +18,15 @@ def strongest(corpus: Corpus, scores: Any, count: int) -> Ints:
         rows = (scores > floor).nonzero()[0]
         if len(rows) >= count:
             break
-    rows = rows[highest(scores[rows], corpus.place[rows], count)]
-    ordered: Ints = rows[corpus.place[rows].argsort(kind="stable")]
+    rows = rows[highest(corpus, rows, scores.take(rows), count)]
+    ordered: Ints = rows[corpus.place.take(rows).argsort(kind="stable")] if corpus.dead else rows
     return ordered
 
 
-def highest(values: Floats, places: Ints, count: int) -> Ints:
-    """Where the `count` highest values above zero are, in order. Ties go to the earlier place."""
+def highest(corpus: Corpus, rows: Ints, values: Any, count: int) -> Ints:
+    """Where the `count` highest of the rows' values above zero are, in order. Ties go to the earlier."""
     least = np.partition(values, -count)[-count] if len(values) > count else 0
-    kept = (values >= least if least else values > 0).nonzero()[0]
+    kept: Ints = (values >= least if least else values > 0).nonzero()[0]
     if len(kept) > count:
-        kept = np.sort(kept[np.lexsort((places[kept], -values[kept]))[:count]])
+        kept = np.sort(kept[np.lexsort((corpus.place[rows[kept]], -values[kept]))[:count]])
     return kept

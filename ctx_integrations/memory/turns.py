@@ -66,9 +66,9 @@ def speaker_of(text: str) -> str:
 def role_asked_about(query: str) -> str:
     """The speaker that a user's pronouns point at: "what did you suggest", "where do I live"; or ""."""
     text = query[:_MAX_READ_CHARS].lower().replace("’", "'")
-    if named := _ABOUT_ROLE.search(text):
+    if any(map(text.__contains__, _ROLES)) and (named := _ABOUT_ROLE.search(text)):
         return _ROLES[named[1] or named[2]]
-    if _ABOUT_YOU.search(text):
+    if "you" in text and _ABOUT_YOU.search(text):
         return ASSISTANT
     return USER if _ABOUT_ME.search(text) and not _ABOUT_US.search(text) else ""
 

@@ -12,12 +12,10 @@ from ..lexical.breaks import mend
 from ..lexical.matching import (
     KIN_CHARS,
     MIN_MEMBER_CHARS,
-    RESPELLED,
     has_joined_prefixes,
     is_word,
     joined,
     relatedness,
-    respellings,
 )
 from ..lexical.query import Term
 from ..lexical.terms import chunk_terms
@@ -38,7 +36,7 @@ class Vocabulary:
     def __init__(self, first_terms: Iterable[str] = ()) -> None:
         self._keys = list(first_terms)
         self.numbers = dict(zip(self._keys, count()))
-        # What approximate matching searches. A reader brings it up to date, so that a build pays nothing.
+        # The tables of approximate matching. A reader brings them up to date, so that a build pays nothing.
         self._known = 0
         self._by_joined: dict[str, list[str]] = {}
         self._by_beginning: dict[str, list[str]] = {}
@@ -67,22 +65,19 @@ class Vocabulary:
             return b"".join([_TERM.pack(self.numbers[key]) for key in keys])
         return None
 
-    def respellings(self, term: Term, joins: Sequence[str], *, numerals: bool) -> dict[str, float]:
-        """The other keys that are the same word as the term, or one of its `joins`, with their grades."""
-        self._catch_up()
-        same = respellings(term)
-        grades = {}
-        for whole in (*(same if numerals else same[:1]), *joins):
-            for key in (whole, *self._by_joined.get(whole, ())):
-                if key != term.key and key in self.numbers:
-                    grades[key] = RESPELLED
-        return grades
+    def spelled_like(self, wholes: Iterable[str], own: str) -> list[str]:
+        """The keys but `own` that are one of these words, with or without joiners. Call `catch_up` first."""
+        keys = []
+        for whole in wholes:
+            if whole in self.numbers:
+                keys.append(whole)
+            keys += self._by_joined.get(whole, ())
+        return [key for key in keys if key != own] if keys != [own] else []
 
     def relatives(self, term: Term) -> dict[str, float]:
         """The keys that are the term's kin, or compounds of which one holds the other, with their grades."""
         if not term.loose:
             return {}
-        self._catch_up()
         own, words = term.key, self._long_words
         candidates = [*self._by_beginning.get(term.text[:_BEGINNING_CHARS], ())]
         candidates += [own[start:] for start in range(1, min(len(own), _MAX_WORD_CHARS))]
@@ -97,7 +92,8 @@ class Vocabulary:
             if key != own and key in self.numbers and (grade := relatedness(term, key))
         }
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
+        """Enters the keys that came since the last call in the tables of approximate matching."""
         if self._known == len(self._keys):
             return
         keys = self._keys[self._known :]
