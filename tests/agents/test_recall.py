@@ -346,6 +346,12 @@ def test_a_long_conversation_shows_each_memory_once_and_never_rewrites_a_turn(re
     assert ["".join(request).count(f"Likes {dish}") for dish in dishes] == [1] * 5
 
 
+def test_a_released_threads_repeats_are_shown_once():
+    old = '<memories>\n<memory id="memories/ann/1" updated="2026-01-05">\nSesame\n</memory>\n</memories>'
+    new = f"<memories>\n{tagged_memory('1', Passage('Sesame'), 'Sesame')}\n</memories>"
+    assert without_repeats([old, old, new]) == [old, "", ""]
+
+
 def test_a_corrected_memory_is_shown_again_also_when_it_is_changed_back(reader, store):
     ask = reader(RecallMiddleware(NAMESPACE))
     for city in ("Porto", "Leeds", "Porto"):
@@ -424,8 +430,9 @@ def test_a_namespace_that_has_outgrown_the_budget_is_recalled_from(reader, store
 
 @pytest.mark.parametrize("order", [list, reversed])
 def test_a_history_budget_neither_loses_a_memory_nor_is_broken_by_it(reader, store, order):
-    keep(store, "language", "Answer in Portuguese", pinned=True)
     ask = reader(*order([HistoryMiddleware(1200), RecallMiddleware(NAMESPACE)]))
+    ask("Hello")  # The first turn is never folded, so the memories must come in a later one.
+    keep(store, "language", "Answer in Portuguese", pinned=True)
     requests = [ask(f"{ALLERGY} {f'Here is remark number {n}. ' * 20}") for n in range(25)]
     assert len(requests[-1]) < 25
     for request in map("".join, requests):
