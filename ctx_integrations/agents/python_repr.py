@@ -10,7 +10,7 @@ _FLAT = rf"""(?:{_STRING}|[^()'"])"""
 _TOKEN = re.compile(
     rf"(?P<string>{_STRING})"
     rf"|(?P<object>[A-Za-z_][\w.]*+\((?:{_FLAT}|\((?:{_FLAT}|\({_FLAT}*+\))*+\))*+\)|<[^<>]*+>|b(?:{_STRING}))"
-    r"|(?P<number>-?\d[\d.e+-]*+|True|False|None|nan|-?inf)(?P<is_key>:)?"
+    r"|(?P<number>-?\d[\d.e+-]*+|True|False|None|nan|-?inf)(?P<is_key>: )?"
     r"|(?P<mark>,\)|[()\[\]{},:] ?)"
 )
 _JSON_OF = {"True": "true", "False": "false", "None": "null", "(": "[", ")": "]", ",)": "]"}

@@ -48,7 +48,7 @@ class BudgetSettings(BaseModel):
         def count(text: str) -> int:
             nonlocal warned
             try:
-                return count_tokens(text)
+                return math.ceil(count_tokens(text))
             except Exception as error:
                 if not warned:
                     warned = True

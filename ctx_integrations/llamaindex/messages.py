@@ -1,5 +1,6 @@
 """LlamaIndex's messages as the core reads and writes them, and the question in a conversation."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -50,7 +51,7 @@ def _read(message: ChatMessage) -> Message:
         if isinstance(block, TextBlock):
             texts.append(block.text)
         elif isinstance(block, ToolCallBlock):
-            calls.append(Call(block.tool_call_id, block.tool_name, block.tool_kwargs))
+            calls.append(Call(block.tool_call_id, block.tool_name, _parsed(block.tool_kwargs)))
         elif isinstance(block, ThinkingBlock):
             opaque.append(block.content or "")
             has_reasoning = True
@@ -71,7 +72,17 @@ def _older_calls(calls: Iterable[Any]) -> Iterator[Call]:
         function = fields.get("function") or fields
         function = function if isinstance(function, dict) else vars(function)
         arguments = next((function[key] for key in ("arguments", "input", "args") if key in function), "")
-        yield Call(fields.get("id") or fields.get("toolUseId"), function.get("name") or "", arguments)
+        yield Call(
+            fields.get("id") or fields.get("toolUseId"), function.get("name") or "", _parsed(arguments)
+        )
+
+
+def _parsed(arguments: object) -> object:
+    """OpenAI's clients keep a call's arguments as JSON text."""
+    try:
+        return json.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return arguments
 
 
 def _with_blocks(message: ChatMessage, blocks: list[Any]) -> ChatMessage:

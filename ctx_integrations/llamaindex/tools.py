@@ -1,11 +1,12 @@
 """Tools whose long results are cut as they arrive, with the originals kept in the workflow's context."""
 
 import asyncio
+import inspect
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from typing import Any
 from weakref import WeakValueDictionary
 
-from llama_index.core.agent.workflow import AgentOutput, ToolCallResult
+from llama_index.core.agent.workflow import AgentOutput, CodeActAgent, ToolCallResult
 from llama_index.core.llms import ChatMessage, MessageRole, TextBlock
 from llama_index.core.tools import BaseTool, FunctionTool, ToolMetadata, ToolOutput, adapt_to_async_tool
 from llama_index.core.workflow import Context
@@ -28,6 +29,10 @@ from .scorers import scoring_model
 
 # Where `FunctionAgent` keeps the steps of the current run, unless it is told otherwise.
 _SCRATCHPAD_KEY = "scratchpad"
+_NOT_FOR_CODE_ACT = (
+    "compress_tools does not work with CodeActAgent, whose model reads what its code prints and not the "
+    "tools' results. Give it the plain tools, and cut the output of code_execute_fn with compress()."
+)
 # One for each event loop with a write under way.
 _write_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
@@ -201,6 +206,21 @@ async def _keep(context: Context, archive: Archive) -> None:
         await context.store.set(STATE_KEY, merge(await context.store.get(STATE_KEY, default=None), archive))
 
 
+class _ContextTool(FunctionTool):
+    @property
+    def requires_context(self) -> bool:
+        # `CodeActAgent` refuses such a tool with an error that blames the user's own function. Reading this
+        # attribute is all that it does first, so only the caller's frame can tell that it is the one asking.
+        frame = inspect.currentframe()
+        if frame and frame.f_back and isinstance(frame.f_back.f_locals.get("self"), CodeActAgent):
+            raise ValueError(_NOT_FOR_CODE_ACT)
+        return True
+
+    @requires_context.setter
+    def requires_context(self, _: bool) -> None:
+        """`FunctionTool` sets it from the function's signature."""
+
+
 def _context_tool(
     run: Callable[[Context, dict[str, Any]], Awaitable[ToolOutput]], metadata: ToolMetadata
 ) -> FunctionTool:
@@ -212,4 +232,4 @@ def _context_tool(
     async def as_given(output: ToolOutput) -> ToolOutput:
         return output
 
-    return FunctionTool(async_fn=with_context, metadata=metadata, async_callback=as_given)
+    return _ContextTool(async_fn=with_context, metadata=metadata, async_callback=as_given)

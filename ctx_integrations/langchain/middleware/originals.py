@@ -91,11 +91,17 @@ class ThreadStore:
         return True
 
     def get(self, id: str) -> Any:
-        item = self._store.get(self._namespace, id) if _is_id(id) else None
+        try:
+            item = self._store.get(self._namespace, id) if _is_id(id) else None
+        except Exception as error:
+            return _unreadable(error)
         return item and item.value
 
     async def aget(self, id: str) -> Any:
-        item = await self._store.aget(self._namespace, id) if _is_id(id) else None
+        try:
+            item = await self._store.aget(self._namespace, id) if _is_id(id) else None
+        except Exception as error:
+            return _unreadable(error)
         return item and item.value
 
 
@@ -110,3 +116,9 @@ def _is_id(id: str) -> bool:
 def _failed(error: Exception) -> bool:
     logger.warning("The store refused an original, so the checkpoint keeps it: %r", error)
     return False
+
+
+def _unreadable(error: Exception) -> Archive | None:
+    """The model is then told to call the original tool again, and the run goes on."""
+    logger.warning("An original cannot be read from the store: %r", error)
+    return None
