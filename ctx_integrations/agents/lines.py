@@ -12,8 +12,10 @@ _TWO_NUMBERS = re.compile(r"(\d{1,12}),(\d{1,12})")
 _MAX_RANGES = 50
 _STRIDE = 1 << 14
 
+# A listing is told as `compression.formats.listing` tells it, whose gap markers count by the printed numbers.
 _PRINTED = re.compile(r" {0,8}(\d{1,8})(?:\t|→|: ?| ?[|│] ?|\r?$)")
-_SAMPLE_LINES = 40
+_SAMPLE_LINES = 80
+_SAMPLE_CHARS = 40
 _MIN_PRINTED_LINES = 8
 _MAX_HEADER_LINES = 3
 
@@ -30,7 +32,11 @@ class NumberedText:
     @cached_property
     def first(self) -> int:
         """The number of the first line."""
-        head = list(islice(self.lines(), _SAMPLE_LINES))
+        head = (
+            "\n".join(line[:_SAMPLE_CHARS] for line in islice(self.lines(), _SAMPLE_LINES))
+            .rstrip()
+            .split("\n")
+        )
         firsts = [int(found[1]) - place for place, line in enumerate(head) if (found := _PRINTED.match(line))]
         is_listing = len(firsts) >= max(_MIN_PRINTED_LINES, len(head) - _MAX_HEADER_LINES)
         return firsts[0] if is_listing and len(set(firsts)) == 1 else 1

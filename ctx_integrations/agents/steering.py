@@ -17,8 +17,10 @@ _SHELL_TOOL = re.compile(
 )
 _WITH_OPTION = re.compile(r"[a-z][\w./-]*+(?: \S++){0,3}? --?[A-Za-z]")
 _SHELL_WORD = re.compile(r""""([^"]*+)"|'([^']*+)'|([^\s"'|;&<>()=]++)""")
-# A name or an id, where a program, a subcommand or a branch is a plain word.
-_SPECIFIC = re.compile(r"\d\d|_|::|[a-z][A-Z]|[A-Z]{3}")
+# A name in code, or an id. A program, a subcommand or a branch is a plain word.
+_CODE_NAME = re.compile(r"_|::")
+_ID = re.compile(r"\d\d|[a-z][A-Z]|[A-Z]{3}")
+_REVISION = re.compile(r"(?:(?:HEAD|(?=\d*+[a-f])[0-9a-f]{7,40})(?:[~^]\d*+)?\.{0,3}){1,2}")
 _SELECTORS = ("-k", "-e", "-t", "-run", "--grep", "--filter", "--author", "grep", "rg")
 _PATH = re.compile(r"[\w.~:-]*+[/\\][\w./\\~-]++|[\w-]++\.[A-Za-z]{1,5}")
 # How models announce a call. These words are about the call, and not about what it should find.
@@ -51,14 +53,17 @@ def query_for(result: str, question: str, said: str, tool: str, arguments: objec
 
 def _operands(command: str) -> Iterator[str]:
     """What a command searches for or names. `git log --stat` says nothing about which commit matters."""
-    selects = False
+    selects = follows_option = False
     for double, single, word in _SHELL_WORD.findall(command):
         if word.startswith("-") or word in _SELECTORS:
-            selects = selects or word in _SELECTORS
+            selects, follows_option = selects or word in _SELECTORS, word.startswith("-")
             continue
-        if not word or selects or _SPECIFIC.search(word):
-            yield double or single or word
-        selects = False
+        operand = double or single or word
+        # What follows an option is mostly its value, as in `-n 80`.
+        is_named = not follows_option and (not word or _ID.search(word)) and not _REVISION.fullmatch(operand)
+        if selects or is_named or _CODE_NAME.search(operand):
+            yield operand
+        selects = follows_option = False
 
 
 def _without_words(text: str, words: set[str]) -> str:

@@ -82,10 +82,11 @@ def _text_of(content: object) -> str:
 
 
 def _question_in(text: str) -> str:
-    lines = text.splitlines()
-    typed = _typed_part(lines)
+    lines = text.strip().splitlines()
+    # A log comes as several lines. One line alone, such as "ERROR 403 on log in", was typed.
+    typed = lines[0][:MAX_QUESTION_CHARS] if len(lines) == 1 and _LEVEL.match(text) else _typed_part(lines)
     terms = set(search_terms(typed)) - _FILLER
-    if len(terms) > _MAX_POINTING_TERMS:
+    if not typed or len(lines) == 1 or len(terms) > _MAX_POINTING_TERMS:
         return typed
     kept = set(typed.splitlines())
     pasted = [
@@ -98,7 +99,7 @@ def _question_in(text: str) -> str:
         errors = [errors[0], errors[-1]]
     if not errors and terms & _ASKS_FOR_A_FIX:
         errors = pasted[-1:]
-    return "\n".join(filter(None, [typed, *errors]))
+    return "\n".join([typed, *errors])
 
 
 def _is_data(line: str) -> bool:

@@ -81,7 +81,7 @@ def _request(costs: Costs, window: Window, huge: Mapping[int, int]) -> Iterator[
     after_opening = window.first - window.opening[-1] - 1 if window.opening else 0
     expected = folded = 0
     for position in (*kept, *range(window.first, len(messages))):
-        folded += position - expected
+        folded += sum(map(markers.stands_for, messages[expected:position]))
         expected = position + 1
         if window.opening and position in (window.opening[0], window.first):
             folded = folded + after_opening if position < window.first else 0

@@ -10,7 +10,7 @@ from .message import Call, Message, as_json
 
 # Enough for a path or a command. The call itself still stands above its result.
 _MAX_ARGUMENT_CHARS = 100
-_GAP = re.compile(r"\[… \d+ earlier messages? folded[^\n]*\]")
+_GAP = re.compile(r"\[… (\d{1,9}) earlier messages? folded[^\n]*\]")
 
 
 def result_id(message: Message) -> str:
@@ -48,6 +48,12 @@ def cut_message(message: Message, reopens: bool) -> str:
 def gap(messages: int, reopens: bool) -> str:
     search = f". To search them: {reopen_call(HISTORY_ID)} with a query" if reopens else ""
     return f"[… {messages} earlier message{'s' * (messages != 1)} folded{search}]"
+
+
+def stands_for(message: Message) -> int:
+    """How many messages go with this one: more than one if it is the marker of an earlier gap."""
+    found = _GAP.fullmatch(message.text) if message.role == "user" else None
+    return int(found[1]) if found else 1
 
 
 def is_question(message: Message) -> bool:

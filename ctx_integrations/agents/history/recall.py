@@ -66,7 +66,9 @@ def recalled_blocks(
         if number == newest:
             spare = min(spare, left)
         budget = min(spare, reserve, max(RECALL_TOKENS, int(reserve * _BLOCK_SHARE)))
-        found = search.find(question_at(texts[: number + 1]), budget - frame, before=position)
+        found = search.find(
+            question_at(texts[: number + 1]), budget - frame, before=position, only_if_clear=True
+        )
         chosen = [turn for turn in found if turn not in shown]
         block, cost = written(position, found, chosen)
         if used + cost > spare:

@@ -11,6 +11,11 @@ from ...passage import Passage
 
 # More turns than this do not fit the room that they are given.
 _CANDIDATES = 48
+# A word that is in turn after turn singles none out. Bringing some back would only cost the cache.
+# On locomo this relevance costs under 0.005 of the evidence; 0.6 costs up to 0.015, and 0.5 up to 0.15.
+_CLOSE = 0.7
+_MANY_SHARE = 0.4
+_MIN_MANY = 12
 # One long turn must leave room for others.
 _MAX_TURN_SHARE = 0.35
 # Cutting takes far longer than recalling, and only the best few are worth it.
@@ -38,11 +43,18 @@ class TurnSearch:
         self._written: dict[int, tuple[str, int]] = {}
         self._gap_cost = count(_GAP + "\n")
 
-    def find(self, query: str, budget: int, before: int) -> dict[int, str]:
-        """The turns before a position that best answer `query` and fit `budget`, best first."""
+    def find(self, query: str, budget: int, before: int, *, only_if_clear: bool = False) -> dict[int, str]:
+        """The turns before a position that best answer `query` and fit `budget`, best first.
+
+        With `only_if_clear`, none if a great many answer it about as well as the best.
+        """
+        ranked = self._index.recall(query, _CANDIDATES)
+        close = sum(passage.metadata["ctx_relevance"] >= _CLOSE for passage in ranked)
+        if only_if_clear and close >= max(min(_CANDIDATES, len(self._turns) * _MANY_SHARE), _MIN_MANY):
+            return {}
         found: dict[int, str] = {}
         longest = int(budget * _MAX_TURN_SHARE)
-        for rank, passage in enumerate(self._index.recall(query, _CANDIDATES)):
+        for rank, passage in enumerate(ranked):
             position = int(passage.id or 0)
             if position >= before:
                 continue

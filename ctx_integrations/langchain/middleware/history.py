@@ -49,7 +49,8 @@ class HistoryMiddleware(AgentMiddleware[Any, Any]):
         schemas = schemas_of(request.tools) + _response_schemas(request.response_format)
         messages: list[Any] = fit([*system, *request.messages], MESSAGES, self._settings, schemas)
         fitted = request.override(messages=messages[len(system) :])
-        return _FittedRequest.of(fitted, lambda changes: self._fitted(request.override(**changes)))
+        # From the fitted messages, which are few: `override` is sync, and may run on the event loop.
+        return _FittedRequest.of(fitted, lambda changes: self._fitted(fitted.override(**changes)))
 
 
 class _FittedRequest(ModelRequest[Any]):
