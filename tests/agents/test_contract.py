@@ -192,6 +192,14 @@ async def test_the_event_loop_runs_while_a_result_is_cut_or_reopened(server, fra
         {"exclude": [logs]},
         {"archive_bytes": -1},
         {"buget": 100},
+        {"per_tool": {"logs": {"buget": 100}}},
+        {"per_tool": {"logs": {"budget": 5}}},
+        {"per_tool": {"logs": 500}},
+        {"kind": "poem"},
+        {"scorer": "minilm"},
+        {"min_score": 0.5},
+        {"enough": 2},
+        {"timeout": 0},
     ],
 )
 def test_a_bad_argument_is_named_at_construction(make, bad):

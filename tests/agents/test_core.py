@@ -2,16 +2,21 @@
 
 import json
 import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_integrations import limits
-from ctx_integrations.agents import cutting
+from ctx_integrations.agents import cutting, matching
 from ctx_integrations.agents.archive import archive_of, merge, read
+from ctx_integrations.agents.python_repr import records_as_json
 from ctx_integrations.agents.reopening import reopen
 from ctx_integrations.agents.settings import OutputSettings
+from ctx_integrations.agents.steering import query_for
 from ctx_integrations.lexical import estimate_tokens
 from tests.agents.common import BINS, BINS_JSON, LOG, body, id_in, log_lines, next_offset
 
@@ -255,3 +260,96 @@ def test_the_stored_format_is_pinned():
     assert json.loads(json.dumps(written)) == stored
     with pytest.raises(ValueError, match="upgrade"):
         read(stored | {"version": 2}, "f52f8156db97")
+
+
+@pytest.mark.parametrize("form", ["{:6}\t{}\n", "{}: {}\n", "{:6}→{}\n"])
+@pytest.mark.parametrize("first", [601, 101])
+def test_a_numbered_listing_reopens_by_its_printed_numbers(form, first):
+    lines = {n: form.format(n, f"total_{n} = add(total, {n})") for n in range(first, first + 300)}
+    text, wanted = "".join(lines.values()), range(first + 151, first + 199)
+    assert read_back(text, lines=f"{wanted[0]}-{wanted[-1]}") == "".join(map(lines.get, wanted))
+    assert f"[Lines {first}-{first} of {first + 299}." in ask(text, lines=str(first)).text
+    assert body(ask(text, pattern=f"total_{first + 7} ").text) == lines[first + 7]
+    assert body(ask(text, lines="2").text) == lines[first + 1]
+
+
+def test_the_gaps_in_a_numbered_listing_reopen_as_what_was_left_out():
+    lines = {n: f"{n:6}\ttotal_{n} = add(total, {n})\n" for n in range(101, 401)}
+    short = cut("".join(lines.values()), "total_250", "read", {}, configured()).text
+    shown = {int(number) for number in re.findall(r"^ *(\d+)\t", short, re.MULTILINE)}
+    gaps = ",".join(re.findall(r"\[… lines? ([\d-]+) omitted", short))
+    reopened = read_back("".join(lines.values()), configured(9000), lines=gaps)
+    assert {n for n, line in lines.items() if line in reopened} == lines.keys() - shown
+
+
+@pytest.mark.parametrize(
+    ("lines", "wanted"),
+    [("3,5", [3, 4, 5]), ("5,3", [3, 5]), ("2-4, 3-5; 9", [2, 3, 4, 5, 9]), (["1", "899-"], [1, 899, 900])],
+)
+def test_several_ranges_come_in_order_and_once(lines, wanted):
+    found = re.findall(r"request (\d+)", read_back(LOG, lines=lines))
+    assert [int(number) - 3999 for number in found] == wanted
+
+
+def test_a_pattern_gives_every_line_over_several_pages():
+    wanted = [f"{n}: {line}\n" for n, line in enumerate(LOG.splitlines(), 1) if "worker-3" in line]
+    assert read_back(LOG.replace("\n", "\r\n"), pattern="(?i)WORKER-3.*ms$") == "".join(wanted)
+    assert f"[{len(wanted)} of 900 lines match. To go on" in ask(LOG, pattern="worker-3").text
+    assert ask(LOG, pattern="zebra").text.strip() == "[0 of 900 lines match. Done]"
+
+
+def test_a_broken_pattern_is_plain_text_and_a_long_line_shows_its_match():
+    found = body(ask("x " * 9000 + "total(7) " + "y " * 9000, configured(400), pattern="total(").text)
+    assert found.startswith("1: …") and "total(7)" in found
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"(a|aa)+$", "((a{900}){900}){900}", "(?:" * 30 + "a" + ")+" * 30, "(?R)", "(?x)a", "a" * 501]
+)
+def test_a_pattern_cannot_hang_the_process(monkeypatch, pattern):
+    monkeypatch.setattr(matching, "_SECONDS", 0.1)
+    assert ask("a" * 200 + "!\n", pattern=pattern).is_error
+
+
+def test_a_query_that_matches_nothing_says_so():
+    assert ask(LOG, query="zebra crossing").text.startswith("[Nothing matches the query.")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "said", "query"),
+    [
+        ("run", {"command": "git diff --stat main"}, "Let me run `git diff --stat main`.", ""),
+        ("run", {"command": "git log -n 80 de45f41..HEAD"}, "", ""),
+        ("run", {"command": "pytest -q t.py::test_refund"}, "", "t.py::test_refund"),
+        ("run", {"command": "jira view PAY-4471"}, "", "PAY-4471"),
+        ("bash", {"input": "git status"}, "", ""),
+        ("do", {"argv": ["git", "log"]}, "", ""),
+        ("do", {"line": "ls -la"}, "", ""),
+        ("run", {"cmd": "pytest -q -k refund"}, "", "refund"),
+        ("run", {"cmd": "cat app.log | grep 'mail relay' | tail -n 5"}, "", "mail relay"),
+        ("run", {"cmd": "git log", "description": "coupon commits"}, "", "coupon commits"),
+        ("run_search", {"query": "mail relay"}, "", "mail relay"),
+        ("read_file", {"path": "src/cart.py"}, "Now check parse_total.", "parse_total."),
+        ("owners", {"path": "src/named.py"}, "", "src/named.py"),
+    ],
+)
+def test_a_commands_own_words_are_not_the_query(tool, arguments, said, query):
+    assert query_for("src/named.py: ann", "", said, tool, arguments) == query
+
+
+def test_pythons_spelling_of_records_becomes_json():
+    record = {
+        "at": datetime(2026, 1, 2, 3, 4, tzinfo=UTC),
+        "sum": Decimal("1.10"),
+        "id": UUID(int=7),
+        5: (1,),
+    }
+    record |= {"note": 'it\'s "x" (1)\n', "ok": True, "low": -1e-9, "none": None}
+    assert json.loads(records_as_json(str([record]))) == json.loads(json.dumps([record], default=str))
+
+
+@pytest.mark.parametrize(
+    "text", ["[1, 'a']", "[INFO] started (pid 7) [ok]", "{f(1), f(2)}", "[f(" * 5000 + "]"]
+)
+def test_other_text_in_brackets_is_left_alone(text):
+    assert records_as_json(text) is None

@@ -6,11 +6,12 @@ import sys
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationMiddleware, ToolRetryMiddleware
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import StructuredTool, ToolException
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
 from ctx_integrations.langchain.middleware import ToolOutputMiddleware
@@ -18,6 +19,7 @@ from ctx_integrations.lexical import estimate_tokens
 from tests.agents.common import BINS, LOG, body, id_in, log_lines
 from tests.agents.hosts import AsyncLangChain, LangChain, calling, results
 from tests.support import clients
+from tests.support.fakes import FakeChatModel
 
 QUESTION = "Which worker handled request 4471?"
 IMAGE = {"type": "image", "base64": "aGk=", "mime_type": "image/png"}
@@ -154,3 +156,47 @@ def test_without_langchain_the_import_names_the_extra():
     code = "import sys; sys.modules['langchain'] = None; import ctx_integrations.langchain.middleware"
     failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install 'ctx-integrations[agents]'" in failed.stderr
+
+
+async def test_blocks_with_fields_of_their_own_are_cut_as_records(server):
+    blocks = [{"type": "text", "text": f"comment {n}", "author": f"u{n}"} for n in range(900)]
+    host = LangChain(server, [giving(blocks)])
+    [seen] = await host.ask("who wrote comment 471", calling("logs"))
+    assert {"text": "comment 471", "author": "u471"} in json.loads(body(seen))
+    assert tool_message(host).content == [{"type": "text", "text": seen}]
+
+
+async def test_each_caption_stays_before_its_image(server):
+    before, after = ({"type": "text", "text": f"The page {when} the click:"} for when in ("before", "after"))
+    blocks = [before, IMAGE, after, IMAGE, {"type": "text", "text": LOG}]
+    host = LangChain(server, [giving(blocks)], clients.chat_anthropic, budget=200)
+    [seen] = await host.ask(QUESTION, calling("logs"))
+    assert tool_message(host).content[:4] == blocks[:4] and estimate_tokens(seen) <= 200
+    assert "handled request 4471" in seen and body(await host.reopen(id=id_in(seen), lines="1")) == log_lines(
+        1, 1
+    )
+
+
+@pytest.mark.skipif(
+    not hasattr(ToolNode, "_validate_tool_command_list"), reason="LangGraph takes no list yet"
+)
+async def test_a_list_of_messages_is_cut(server, framework):
+    @tool
+    def logs(runtime: ToolRuntime) -> list:
+        """Read the log."""
+        return [ToolMessage(LOG, tool_call_id=runtime.tool_call_id)]
+
+    host = framework(server, [logs], budget=200)
+    [seen] = await host.ask(QUESTION, calling("logs"))
+    assert "handled request 4471" in seen and body(await host.reopen(id=id_in(seen), lines="7")) == log_lines(
+        7, 7
+    )
+
+
+async def test_the_question_outlives_a_summary(server):
+    summariser = FakeChatModel(reply="The user asked about request 4222 and request 4333.")
+    others = [SummarizationMiddleware(summariser, trigger=("messages", 4), keep=("messages", 2))]
+    host = LangChain(server, [giving(LOG)], others=others, budget=150)
+    seen = await host.ask(QUESTION, *[calling("logs")] * 3)
+    assert QUESTION not in json.dumps(server.requests[-1].body)
+    assert "handled request 4471" in seen[-1] and "handled request 4222" not in seen[-1]

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from llama_index.core.agent.workflow import AgentWorkflow
+from llama_index.core.agent.workflow import AgentWorkflow, CodeActAgent
 from llama_index.core.llms import ImageBlock, TextBlock
 from llama_index.core.memory import Memory
 from llama_index.core.tools import BaseTool, FunctionTool, ToolMetadata, ToolOutput
@@ -137,3 +137,19 @@ async def test_parallel_writes_to_a_slow_store_lose_nothing(server, monkeypatch)
 def test_bad_tools_are_refused(tools):
     with pytest.raises((TypeError, ValueError), match="tools"):
         compress_tools(tools)
+
+
+async def test_a_caption_stays_before_its_image(server):
+    image = ImageBlock(image=b"aGk=", image_mimetype="image/png")
+    blocks = [TextBlock(text="Before:"), image, TextBlock(text="After:"), image, TextBlock(text=LOG)]
+    host = LlamaIndex(server, [giving(blocks)], clients.llama_anthropic, budget=200)
+    [seen] = await host.ask(QUESTION, calling("logs"))
+    assert tool_output(host).blocks[:4] == blocks[:4] and "handled request 4471" in seen
+
+
+async def test_a_code_act_agent_is_told_what_to_do(server):
+    agent = CodeActAgent(
+        lambda code: "", tools=compress_tools([giving(LOG)]), llm=clients.llama_openai_like(server)
+    )
+    with pytest.raises(ValueError, match=r"compress_tools.*CodeActAgent"):
+        await agent.run(QUESTION)

@@ -49,3 +49,41 @@ def test_a_follow_up_borrows_from_the_turn_before(follow_up):
 
 def test_no_user_turn_gives_no_query():
     assert query_from([{"role": "system", "content": "Be brief."}, user(None)]) == ""
+
+
+@pytest.mark.parametrize(
+    ("pasted", "words"),
+    [
+        (
+            "Traceback (most recent call last):\n  File \"a.py\", line 3\n    total()\nKeyError: 'coupon'",
+            "coupon",
+        ),
+        ("compiling\nsrc/a.ts(3,1): error TS2304: Cannot find name 'basket'.\ndone", "basket"),
+        ("starting\nout of file descriptors", "descriptors"),
+    ],
+)
+def test_fix_this_borrows_from_the_pasted_error(pasted, words):
+    query = query_from([user(f"fix this\n```\n{pasted}\n```")])
+    assert query.startswith("fix this") and words in query and len(query.splitlines()) == 2
+
+
+def test_a_full_question_needs_no_pasted_error():
+    question = "why does the nightly invoice export skip German customers"
+    assert query_from([user(f"{question}\n```\nERROR disk full\n```")]) == question
+
+
+@pytest.mark.parametrize("asked", ["ERROR 403 when I log in, please help", "ERROR 403 on log in"])
+def test_a_question_may_start_with_a_log_level(asked):
+    assert query_from([user("How do I change my avatar?"), {"role": "assistant"}, user(asked)]) == asked
+
+
+def test_a_summary_is_not_the_question():
+    summary = user("Here is a summary of the conversation to date:\n\nThe user asked about kilns.")
+    assert query_from([user("who owns the van"), summary]) == "who owns the van"
+
+
+def test_an_error_pasted_alone_leaves_the_question_as_it_was():
+    assert (
+        query_from([user("why is this slow?"), user("ERROR disk full\nERROR disk full")])
+        == "why is this slow?"
+    )
