@@ -25,7 +25,8 @@ def run_without(modules, code):
         (
             llamaindex,
             "ContextPostprocessor ContextRetriever HistoryAgent RecallMemoryBlock build_chat_templates "
-            "build_prompt_template build_prompt_templates compress_tools fit_messages memory_tools query_from",
+            "build_prompt_template build_prompt_templates compress_tools fit_messages memory_tools "
+            "query_from",
         ),
     ],
 )
