@@ -10,7 +10,8 @@ from typing import Literal, get_args
 from ..lexical.needles import Query
 from ..limits import check_query
 from ..passage import Passage
-from .meaning import with_meaning
+from .lookahead import Lookahead
+from .meaning import blend_meaning
 from .order import Offer, Order, Place
 from .region import VERBATIM, WHOLE, Kind, Region
 from .render import render, spans
@@ -86,14 +87,14 @@ class Job:
 
     def _order(self, options: Options) -> Order:
         query, places = Query(options.query), list(self._places.values())
-        order = Order(query)
+        order = Lookahead(query)
         if places:
             passages = [self._passages[position] for position in self._places]
             outline = Outline([place.region for place in places], [passage.title for passage in passages])
             scores = [passage.score for passage in passages] if options.ranked else None
             order.add_outline(places, outline, rate_prose(outline, query, scores))
             if options.scorer and options.query.strip():
-                with_meaning(order, places, query, options.scorer, options.min_score)
+                blend_meaning(order, places, {p: self._passages[p].title for p in self._places}, options.scorer, options.min_score)
             if options.keep_whole:
                 _keep_whole(order, places, options)
         return order

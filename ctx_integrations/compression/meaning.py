@@ -1,57 +1,198 @@
-"""Blends the caller's scorer into the order, in calls of bounded size."""
+"""Blends the caller's scorer with the words, in two batches: stretches of text, and then the likeliest units.
+
+Invariant: what the scorer reads, and the order that results, do not depend on the budget.
+"""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
-from ..lexical.arrays import Floats
-from ..lexical.needles import Query
-from .order import Offer, Order, Place
-from .region import Role
-from .scoring.model import softmax
-from .scoring.scorer import Scorer, checked_scores
+from ..lexical.arrays import Floats, Ints
+from .lookahead import Alone, Lookahead
+from .order import Offer, Place
+from .region import WHOLE, Genre, Role
+from .scoring.model import Features, earlier, later, models, softmax
+from .scoring.scorer import Scorer, checked_scores, standard
+from .stretches import MAX_STRETCH_UNITS, MAX_TEXTS, NO_CHANCE, Stretch, Stretches, Titles, with_headings
 
 logger = logging.getLogger(__name__)
 
+# The second batch. With `min_score` it holds up to `MAX_TEXTS`, since nothing else can be kept.
 MAX_UNITS = 48
-MAX_TEXT_CHARS = 1000
-_WORDS, _UNIT = 0.7, 1.0
+# Units past this many keep the order that the words gave them, after all others.
+_MAX_CANDIDATES = 4000
+# The units of this many of the best stretches are candidates even where the words offer none of them.
+_SEARCHED_STRETCHES = 8
+# Beside its own characters, a unit that the words did not offer is taken to cost this many.
+_OVERHEAD_CHARS = 60
 
 
-def with_meaning(
-    order: Order, places: Sequence[Place], query: Query, scorer: Scorer, min_score: float | None
-) -> None:
-    offers = list(islice(order, MAX_UNITS))
-    order.put_back(offers)
-    if not offers:
-        return
-    try:
-        scores = checked_scores(scorer(query.text, list(map(_shown, offers))), len(offers))
-    except Exception as error:
-        logger.warning("The scorer failed, so the words decide: %r", error)
-        return
-    chances = np.array([offer.chance for offer in offers]) + 1e-12
-    blended = softmax(_WORDS * np.log(chances) + _UNIT * _standard(scores)) * chances.sum()
-    rescored = [
-        offer._replace(priority=(offer.priority + 1e-15) * new / old, chance=new)
-        for offer, old, new, score in zip(offers, chances, blended, scores, strict=True)
-        if min_score is None or score >= min_score
+class ScorerFailed(Exception):
+    pass
+
+
+class Blend:
+    """The candidates, and what the words and each batch say of them."""
+
+    def __init__(self, order: Lookahead, offers: list[Offer], places: Sequence[Place], titles: Titles) -> None:
+        self.offers = list(offers)
+        self._order, self._titles = order, titles
+        self._stretches = Stretches(order, places, offers)
+        self._homes: Ints = np.zeros(0, np.int64)
+
+    def read_stretches(self, scorer: Scorer) -> Features:
+        stretches = self._stretches.all
+        texts = [stretch.shown(self._titles) for stretch in stretches]
+        scores = standard(self._ask(scorer, texts)) if len(set(texts)) > 1 else np.zeros(len(texts))
+        self._add_unoffered([stretches[number] for number in _best(scores, _SEARCHED_STRETCHES)])
+        # A unit that no stretch speaks for gets the last place, which holds an average score.
+        self._homes = homes = np.array([
+            max(self._stretches.of(offer.place, offer.unit), key=scores.item, default=-1) for offer in self.offers
+        ])  # fmt: skip
+        self._best_stretch = int(scores.argmax()) if scores.any() else None
+        follows = np.array([False, *(a.place is b.place for a, b in zip(stretches, stretches[1:], strict=False))])
+        follows, ranks = follows[: len(scores)], _log_ranks(scores)
+        by_stretch = {
+            "stretch": scores,
+            "stretch_rank": ranks,
+            "stretch_before": earlier(scores) * follows,
+            "stretch_after": later(scores * follows),
+        }
+        features = {
+            name: np.append(values, values.mean() if len(values) else 0.0)[homes]
+            for name, values in by_stretch.items()
+        }
+        words = np.array([offer.chance for offer in self.offers]).clip(NO_CHANCE)
+        in_stretch = np.bincount(homes + 1, words)[homes + 1]
+        is_prose = np.array([offer.place.region.genre is Genre.PROSE for offer in self.offers])
+        return features | {
+            "words": np.log(words),
+            "words_share": words / words.sum(),
+            "stretch_words": np.log(np.where(homes < 0, words, in_stretch)),
+            "length": np.log([min(max(_chars(offer), 10), 600) for offer in self.offers]) * is_prose,
+        }
+
+    def shortlist(self, features: Features, count: int) -> Ints:
+        """The likeliest candidates. Those of the best stretch are always among them."""
+        logits = models()["stretches"].logits(features)
+        is_best = np.flatnonzero(self._homes == self._best_stretch)
+        # The first of like units is the one that the scorer saw.
+        seen = set(self._stretches.all[self._best_stretch].units) if self._best_stretch is not None else set()
+        sure = sorted(is_best.tolist(), key=lambda number: self.offers[number].unit not in seen)
+        ranked = dict.fromkeys([*sure[:MAX_STRETCH_UNITS], *_best(logits, count)])
+        return np.array(list(ranked)[:count])
+
+    def read_units(self, scorer: Scorer, shortlist: Ints) -> Floats:
+        return self._ask(scorer, [self._shown(number) for number in shortlist.tolist()])
+
+    def unit_features(self, shortlist: Ints, scores: Floats) -> Features:
+        own, ranks, is_scored = np.zeros((3, len(self.offers)))
+        own[shortlist], is_scored[shortlist] = standard(scores), 1.0
+        ranks[shortlist] = _log_ranks(scores) - _log_ranks(scores).min()
+        by_unit = {self.offers[number][2:4]: max(own.item(number), 0.0) for number in shortlist.tolist()}
+
+        def beside(step: int) -> Floats:
+            return np.array([
+                by_unit.get((offer.place, offer.unit + step), 0.0) * (offer.place.region.genre is Genre.PROSE)
+                for offer in self.offers
+            ])  # fmt: skip
+
+        return {
+            "unit": own,
+            "unit_rank": ranks,
+            "is_scored": is_scored,
+            "unit_before": beside(-1),
+            "unit_two_before": beside(-2),
+            "unit_after": beside(1),
+        }
+
+    def _ask(self, scorer: Scorer, texts: list[str]) -> Floats:
+        distinct = list(dict.fromkeys(texts))
+        try:
+            scores = checked_scores(scorer(self._order.query.text, list(distinct)), len(distinct))
+        except Exception as error:
+            raise ScorerFailed from error
+        by_text = dict(zip(distinct, scores, strict=True))
+        return np.array([by_text[text] for text in texts])
+
+    def _shown(self, number: int) -> str:
+        _, _, place, unit, _ = self.offers[number]
+        if unit == WHOLE:
+            return with_headings(place.region.text, place, unit, self._titles)
+        # Of a very long unit, the part that the scorer liked best.
+        home = self._stretches.all[self._homes[number]] if self._homes[number] >= 0 else None
+        part = home.part if home and home.place is place and home.units == [unit] else 0
+        return Stretch(place, [unit], part).shown(self._titles)
+
+    def _add_unoffered(self, stretches: list[Stretch]) -> None:
+        offered = {(offer.place, offer.unit) for offer in self.offers}
+        is_all = len(self.offers) < _MAX_CANDIDATES
+        for stretch in stretches:
+            if (stretch.place, WHOLE) in offered:
+                continue
+            for offer in islice(self._parts(stretch.place, stretch.units), 2 * MAX_STRETCH_UNITS):
+                # The words offer every sentence, so one that they left out is a copy of another.
+                is_copy = is_all and offer.place.region.genre is Genre.PROSE and offer.place.parent is None
+                if not is_copy and (offer.place, offer.unit) not in offered:
+                    offered.add((offer.place, offer.unit))
+                    self.offers.append(offer._replace(priority=NO_CHANCE / (_chars(offer) + _OVERHEAD_CHARS)))
+
+    def _parts(self, place: Place, units: Sequence[int]) -> Iterator[Offer]:
+        for unit in units:
+            offer = Offer(NO_CHANCE / _OVERHEAD_CHARS, NO_CHANCE, place, unit)
+            if self._order.is_split(offer):
+                inner = self._order.inside(offer)
+                yield from self._parts(inner, range(inner.region.size))
+            elif place.region.roles.item(unit) < Role.HEADING:
+                yield offer
+
+
+def blend_meaning(
+    order: Lookahead, places: Sequence[Place], titles: Titles, scorer: Scorer, min_score: float | None
+) -> list[Offer]:
+    """Restarts `order` by the blend of words and meaning, and gives the new offers.
+
+    Raises ScorerFailed, after which `order` is of no more use.
+    """
+    order.opens_small_regions = min_score is not None
+    blend = Blend(order, order.survey(_MAX_CANDIDATES), places, titles)
+    features = blend.read_stretches(scorer)
+    if not blend.offers:
+        return []
+    shortlist = blend.shortlist(features, MAX_UNITS if min_score is None else MAX_TEXTS)
+    scores = blend.read_units(scorer, shortlist)
+    chances = softmax(models()["meaning"].logits(features | blend.unit_features(shortlist, scores)))
+    offers = [
+        offer._replace(priority=max(chance, 1e-30) / _cost(offer), chance=chance)
+        for offer, chance in zip(blend.offers, chances.tolist(), strict=True)
     ]
-    order.replace(sorted(rescored, key=lambda offer: -offer.priority), only=min_score is not None)
+    if min_score is not None:
+        offers = [Alone(*offers[number]) for number in shortlist[scores >= min_score]]
+    offers.sort(key=lambda offer: -offer.priority)
+    order.restart(offers, only=min_score is not None)
+    return offers
 
 
-def _standard(scores: Floats) -> Floats:
-    standard: Floats = (scores - scores.mean()) / (scores.std() or 1.0)
-    return standard
+def _cost(offer: Offer) -> float:
+    """The characters that the words charged it."""
+    return offer.chance / offer.priority if offer.chance and offer.priority else _chars(offer) + _OVERHEAD_CHARS
 
 
-def _shown(offer: Offer) -> str:
+def _chars(offer: Offer) -> int:
     region = offer.place.region
     if offer.unit < 0:
-        return region.text[:MAX_TEXT_CHARS]
-    units = sorted({offer.unit, *region.context(offer.unit)})
-    return "\n".join(region.text_of(unit) for unit in units if region.roles[unit] != Role.FURNITURE)[
-        -MAX_TEXT_CHARS:
-    ]
+        return len(region.text)
+    return int(region.ends.item(offer.unit) - region.starts.item(offer.unit))
+
+
+def _best(scores: Floats, count: int) -> list[int]:
+    best: list[int] = np.argsort(-scores, kind="stable")[:count].tolist()
+    return best
+
+
+def _log_ranks(scores: Floats) -> Floats:
+    """0 for the best score, and falling from there. Equal scores share the last of their places."""
+    ranks: Floats = -np.log(np.sort(-scores).searchsorted(-scores, "right"))
+    return ranks

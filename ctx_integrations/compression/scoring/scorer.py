@@ -22,3 +22,12 @@ def checked_scores(answer: object, count: int) -> Floats:
             f"the scorer must give {count} finite numbers, one for each text, not {answer!r:.80}"
         )
     return scores
+
+
+def standard(scores: Floats) -> Floats:
+    """In standard deviations from their mean, so that the scorer's scale does not matter."""
+    scaled = scores / (np.abs(scores).max() or 1.0)
+    spread = scaled.std()
+    # Scores that differ only by rounding say nothing.
+    result: Floats = (scaled - scaled.mean()) / spread if spread > 1e-12 else np.zeros(len(scores))
+    return result.round(6)
