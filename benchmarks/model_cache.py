@@ -1,7 +1,9 @@
 """The two models as scorers, with their outputs cached on disk: they take an hour, and the rest minutes."""
 
+import argparse
 import hashlib
 import importlib.util
+import random
 import sqlite3
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -9,8 +11,23 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+from evidence_sets import Run
+from rules import parser_with_data
 
 CACHE = Path.home() / ".cache" / "ctx_integrations" / "meaning"
+
+
+def parser_with_cache(description: str | None) -> argparse.ArgumentParser:
+    parser = parser_with_data(description)
+    parser.add_argument("--cache", type=Path, default=CACHE, help="the folder for the models' outputs")
+    return parser
+
+
+def sample(run: Run, count: int) -> Run:
+    """At most `count` cases, the same ones each time. A larger sample holds a smaller one."""
+    cases = run.data["cases"]
+    chosen = sorted(random.Random(0).sample(range(len(cases)), len(cases))[:count])
+    return run._replace(data={**run.data, "cases": [cases[number] for number in chosen]})
 
 
 class Models:
@@ -36,7 +53,9 @@ class Models:
         return (vectors[1:] @ vectors[0]).tolist()
 
     def cross_encoder(self, query: str, texts: Sequence[str]) -> list[float]:
-        return self._cached("cross", query, texts, lambda missing: self.real.cross(query, missing))[:, 0].tolist()
+        return self._cached("cross", query, texts, lambda missing: self.real.cross(query, missing))[
+            :, 0
+        ].tolist()
 
     def _cached(self, model: str, query: str, texts: Sequence[str], run: Callable) -> np.ndarray:
         keys = {text: hashlib.sha256(repr((model, query, text)).encode()).digest() for text in texts}

@@ -1,18 +1,19 @@
 """One call's way from parsed passages to their cut texts: score, select and render."""
 
+import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from numbers import Integral, Real
 from typing import Literal, get_args
 
 from ..lexical.needles import Query
 from ..limits import check_query
 from ..passage import Passage
+from .enough import stop_at
 from .lookahead import Lookahead
-from .meaning import blend_meaning
-from .order import Offer, Order, Place
+from .meaning import ScorerFailed, blend_meaning
+from .order import Place
 from .region import VERBATIM, WHOLE, Kind, Region
 from .render import render, spans
 from .results import Spans
@@ -20,6 +21,9 @@ from .scoring import rate_prose
 from .scoring.outline import Outline
 from .scoring.scorer import Scorer
 from .select import Budget, Kept, Selection
+from .whole import Rest, by_worth, distinct, fitting
+
+logger = logging.getLogger(__name__)
 
 Frame = Callable[[int, str], str]
 KeepWhole = int | Literal["all"]
@@ -61,8 +65,12 @@ class Options:
             raise ValueError(f'keep_whole must be a number of passages or "all", not {self.keep_whole!r}')
 
     @property
+    def stops_early(self) -> bool:
+        return self.enough is not None and self.enough < 1
+
+    @property
     def cuts_what_fits(self) -> bool:
-        return self.enough is not None or self.min_score is not None
+        return self.stops_early or self.min_score is not None
 
 
 class Job:
@@ -71,33 +79,65 @@ class Job:
     def __init__(
         self, passages: list[Passage], regions: dict[int, Region], options: Options, frame: Frame, tokens: int
     ) -> None:
-        self._passages, self._frame = passages, frame
+        """`tokens` is the size of all the passages, framed and joined."""
+        self._passages, self._frame, self._options = passages, frame, options
         self._places = {
             position: Place(region, position) for position, region in regions.items() if region.size
         }
-        order = self._order(options)
+        self._kept: Kept = {}
+        order, has_meaning = self._order()
+        enough = options.enough if options.stops_early else None
+        self.found_nothing = order.is_limited and not order.has_more
+        self._is_untouched = tokens <= options.budget.tokens and not order.is_limited and enough is None
+        if self._is_untouched:
+            self.texts, self.tokens = {position: one.text for position, one in enumerate(passages)}, tokens
+            return
         chars = sum(len(frame(position, passages[position].text)) for position in regions)
+        if enough is not None:
+            stop_at(order, enough, options.budget.tokens * chars / max(tokens, 1))
         selection = Selection(order, options.budget, self._joined, chars, tokens)
-        if not options.cuts_what_fits and not options.keep_whole:
+        if options.keep_whole:
+            self._keep_whole(order, selection, has_meaning)
+        elif not order.is_limited:
             self._try_all(selection)
-        selection.run(options.enough)
+        if options.keep_whole != "all":
+            selection.run()
         self._kept, self.tokens = selection.kept, selection.spent
         self.texts = self._texts(self._kept)
-        self.found_nothing = order.is_closed
 
-    def _order(self, options: Options) -> Order:
-        query, places = Query(options.query), list(self._places.values())
-        order = Lookahead(query)
-        if places:
-            passages = [self._passages[position] for position in self._places]
-            outline = Outline([place.region for place in places], [passage.title for passage in passages])
-            scores = [passage.score for passage in passages] if options.ranked else None
-            order.add_outline(places, outline, rate_prose(outline, query, scores))
-            if options.scorer and options.query.strip():
-                blend_meaning(order, places, {p: self._passages[p].title for p in self._places}, options.scorer, options.min_score)
-            if options.keep_whole:
-                _keep_whole(order, places, options)
-        return order
+    def _order(self) -> tuple[Lookahead, bool]:
+        """The order of the units, and whether the scorer had its say in it."""
+        options, places = self._options, list(self._places.values())
+        if options.scorer is not None and options.query.strip() and places:
+            order = by_words(places, self._passages, options.query, options.ranked)
+            order.opens_small_regions = options.min_score is not None
+            titles = {position: self._passages[position].title for position in self._places}
+            try:
+                blend_meaning(order, places, titles, options.scorer, options.min_score)
+            except ScorerFailed as failure:
+                logger.warning("The scorer failed, so the words decide: %r", failure.__cause__)
+            else:
+                return order, True
+        return by_words(places, self._passages, options.query, options.ranked), False
+
+    def _keep_whole(self, order: Lookahead, selection: Selection, has_meaning: bool) -> None:
+        """Spends the budget on the best passages first, and leaves `order` to offer units of the others."""
+        options, places = self._options, list(self._places.values())
+        offers = order.survey(None if order.is_limited else _WEIGHED_OFFERS)
+        order.restart(offers)
+        wanted = {offer.place.passage for offer in offers}
+        best = [place for place in places if place.passage in wanted or not order.is_limited]
+        if has_meaning or not options.ranked:
+            best = by_worth(best, offers)
+        best = distinct(best, self._passages)
+        protected = best if options.keep_whole == "all" else best[: options.keep_whole]
+        whole, selection.spent = fitting(
+            protected, options.budget, lambda some: self._joined(_verbatim(some))
+        )
+        selection.kept.update(_verbatim(whole))
+        texts = {self._passages[place.passage].text for place in protected}
+        copies = [place for place in places if self._passages[place.passage].text in texts]
+        order.redirect = Rest(places, copies, whole)
 
     def _try_all(self, selection: Selection) -> None:
         """Without its markup or its white space, a text may fit whole."""
@@ -107,16 +147,20 @@ class Job:
                 selection.try_units(place, (WHOLE,))
 
     def _texts(self, kept: Kept) -> dict[int, str]:
+        tops = sorted((place for place in kept if place.parent is None), key=lambda place: place.passage)
         return {
-            position: self._passages[position].text if VERBATIM in kept[place] else render(place, kept)
-            for position, place in self._places.items()
-            if place in kept
+            place.passage: self._passages[place.passage].text
+            if VERBATIM in kept[place]
+            else render(place, kept)
+            for place in tops
         }
 
     def _joined(self, kept: Kept) -> str:
         return SEPARATOR.join(self._frame(position, text) for position, text in self._texts(kept).items())
 
     def spans(self, position: int) -> Spans:
+        if self._is_untouched:
+            return all_of(self._passages[position].text)
         place = self._places.get(position)
         if place is None or place not in self._kept:
             return ()
@@ -127,21 +171,18 @@ class Job:
         )
 
 
-def _keep_whole(order: Order, places: list[Place], options: Options) -> None:
-    """Turns the best passages into one offer each."""
-    offers = list(islice(order, _WEIGHED_OFFERS))
-    worth = dict.fromkeys((place.passage for place in places), 0.0)
-    for offer in offers:
-        worth[offer.place.passage] += 0.0 if offer.is_companion else offer.chance
-    relevant = [place for place in places if worth[place.passage] or not order.is_closed]
-    by_worth = sorted(relevant, key=lambda place: -worth[place.passage])
-    if options.keep_whole == "all":
-        whole = by_worth
-    else:
-        whole = (relevant if options.ranked and not options.scorer else by_worth)[: options.keep_whole]
-    order.without = {place.passage for place in whole}
-    first = [Offer(math.inf, worth[place.passage], place, VERBATIM) for place in whole]
-    order.put_back(first + [offer for offer in offers if offer.place.passage not in order.without])
+def by_words(places: list[Place], passages: list[Passage], query: str, ranked: bool) -> Lookahead:
+    order = Lookahead(Query(query))
+    if places:
+        own = [passages[place.passage] for place in places]
+        outline = Outline([place.region for place in places], [passage.title for passage in own])
+        scores = [passage.score for passage in own] if ranked else None
+        order.add_outline(places, outline, rate_prose(outline, order.query, scores))
+    return order
+
+
+def _verbatim(places: Sequence[Place]) -> Kept:
+    return {place: {VERBATIM: None} for place in places}
 
 
 def all_of(text: str) -> Spans:

@@ -3,21 +3,18 @@
 Invariant: what the scorer reads, and the order that results, do not depend on the budget.
 """
 
-import logging
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
 from ..lexical.arrays import Floats, Ints
-from .lookahead import Alone, Lookahead
+from .lookahead import Alone, Lookahead, chars_of
 from .order import Offer, Place
 from .region import WHOLE, Genre, Role
 from .scoring.model import Features, earlier, later, models, softmax
-from .scoring.scorer import Scorer, checked_scores, standard
+from .scoring.scorer import Scorer, checked_scores, log_ranks, standard, stands_out
 from .stretches import MAX_STRETCH_UNITS, MAX_TEXTS, NO_CHANCE, Stretch, Stretches, Titles, with_headings
-
-logger = logging.getLogger(__name__)
 
 # The second batch. With `min_score` it holds up to `MAX_TEXTS`, since nothing else can be kept.
 MAX_UNITS = 48
@@ -36,10 +33,10 @@ class ScorerFailed(Exception):
 class Blend:
     """The candidates, and what the words and each batch say of them."""
 
-    def __init__(self, order: Lookahead, offers: list[Offer], places: Sequence[Place], titles: Titles) -> None:
-        self.offers = list(offers)
+    def __init__(self, order: Lookahead, places: Sequence[Place], titles: Titles) -> None:
+        self.offers = order.survey(_MAX_CANDIDATES)
         self._order, self._titles = order, titles
-        self._stretches = Stretches(order, places, offers)
+        self._stretches = Stretches(order, places, self.offers)
         self._homes: Ints = np.zeros(0, np.int64)
 
     def read_stretches(self, scorer: Scorer) -> Features:
@@ -52,11 +49,14 @@ class Blend:
             max(self._stretches.of(offer.place, offer.unit), key=scores.item, default=-1) for offer in self.offers
         ])  # fmt: skip
         self._best_stretch = int(scores.argmax()) if scores.any() else None
-        follows = np.array([False, *(a.place is b.place for a, b in zip(stretches, stretches[1:], strict=False))])
-        follows, ranks = follows[: len(scores)], _log_ranks(scores)
+        follows = np.array(
+            [False, *(a.place is b.place for a, b in zip(stretches, stretches[1:], strict=False))]
+        )
+        follows, ranks = follows[: len(scores)], log_ranks(scores)
         by_stretch = {
             "stretch": scores,
             "stretch_rank": ranks,
+            "stretch_stands_out": stands_out(scores),
             "stretch_before": earlier(scores) * follows,
             "stretch_after": later(scores * follows),
         }
@@ -71,7 +71,7 @@ class Blend:
             "words": np.log(words),
             "words_share": words / words.sum(),
             "stretch_words": np.log(np.where(homes < 0, words, in_stretch)),
-            "length": np.log([min(max(_chars(offer), 10), 600) for offer in self.offers]) * is_prose,
+            "length": np.log([min(max(chars_of(offer), 10), 600) for offer in self.offers]) * is_prose,
         }
 
     def shortlist(self, features: Features, count: int) -> Ints:
@@ -88,9 +88,10 @@ class Blend:
         return self._ask(scorer, [self._shown(number) for number in shortlist.tolist()])
 
     def unit_features(self, shortlist: Ints, scores: Floats) -> Features:
-        own, ranks, is_scored = np.zeros((3, len(self.offers)))
+        own, ranks, apart, is_scored = np.zeros((4, len(self.offers)))
         own[shortlist], is_scored[shortlist] = standard(scores), 1.0
-        ranks[shortlist] = _log_ranks(scores) - _log_ranks(scores).min()
+        ranks[shortlist] = log_ranks(scores) - log_ranks(scores).min()
+        apart[shortlist] = stands_out(standard(scores))
         by_unit = {self.offers[number][2:4]: max(own.item(number), 0.0) for number in shortlist.tolist()}
 
         def beside(step: int) -> Floats:
@@ -102,6 +103,7 @@ class Blend:
         return {
             "unit": own,
             "unit_rank": ranks,
+            "unit_stands_out": apart,
             "is_scored": is_scored,
             "unit_before": beside(-1),
             "unit_two_before": beside(-2),
@@ -137,7 +139,9 @@ class Blend:
                 is_copy = is_all and offer.place.region.genre is Genre.PROSE and offer.place.parent is None
                 if not is_copy and (offer.place, offer.unit) not in offered:
                     offered.add((offer.place, offer.unit))
-                    self.offers.append(offer._replace(priority=NO_CHANCE / (_chars(offer) + _OVERHEAD_CHARS)))
+                    self.offers.append(
+                        offer._replace(priority=NO_CHANCE / (chars_of(offer) + _OVERHEAD_CHARS))
+                    )
 
     def _parts(self, place: Place, units: Sequence[int]) -> Iterator[Offer]:
         for unit in units:
@@ -151,16 +155,16 @@ class Blend:
 
 def blend_meaning(
     order: Lookahead, places: Sequence[Place], titles: Titles, scorer: Scorer, min_score: float | None
-) -> list[Offer]:
-    """Restarts `order` by the blend of words and meaning, and gives the new offers.
+) -> None:
+    """Restarts `order` by the blend of words and meaning.
 
     Raises ScorerFailed, after which `order` is of no more use.
     """
-    order.opens_small_regions = min_score is not None
-    blend = Blend(order, order.survey(_MAX_CANDIDATES), places, titles)
+    blend = Blend(order, places, titles)
     features = blend.read_stretches(scorer)
     if not blend.offers:
-        return []
+        order.restart([], only=min_score is not None)
+        return
     shortlist = blend.shortlist(features, MAX_UNITS if min_score is None else MAX_TEXTS)
     scores = blend.read_units(scorer, shortlist)
     chances = softmax(models()["meaning"].logits(features | blend.unit_features(shortlist, scores)))
@@ -172,27 +176,17 @@ def blend_meaning(
         offers = [Alone(*offers[number]) for number in shortlist[scores >= min_score]]
     offers.sort(key=lambda offer: -offer.priority)
     order.restart(offers, only=min_score is not None)
-    return offers
 
 
 def _cost(offer: Offer) -> float:
     """The characters that the words charged it."""
-    return offer.chance / offer.priority if offer.chance and offer.priority else _chars(offer) + _OVERHEAD_CHARS
-
-
-def _chars(offer: Offer) -> int:
-    region = offer.place.region
-    if offer.unit < 0:
-        return len(region.text)
-    return int(region.ends.item(offer.unit) - region.starts.item(offer.unit))
+    return (
+        offer.chance / offer.priority
+        if offer.chance and offer.priority
+        else chars_of(offer) + _OVERHEAD_CHARS
+    )
 
 
 def _best(scores: Floats, count: int) -> list[int]:
     best: list[int] = np.argsort(-scores, kind="stable")[:count].tolist()
     return best
-
-
-def _log_ranks(scores: Floats) -> Floats:
-    """0 for the best score, and falling from there. Equal scores share the last of their places."""
-    ranks: Floats = -np.log(np.sort(-scores).searchsorted(-scores, "right"))
-    return ranks
