@@ -1,7 +1,7 @@
 """Fits how a scorer is blended with the words, and the calibration behind `enough`.
 
-    python benchmarks/fit_meaning.py --data DIR               write stretches, meaning and enough in scoring/weights
-    python benchmarks/fit_meaning.py --data DIR --leave-out   write nothing, and report each set left out of the fit
+    python benchmarks/fit_meaning.py --data DIR               write three tables in scoring/weights
+    python benchmarks/fit_meaning.py --data DIR --leave-out   write nothing, and report
 
 Run it after fit_weights.py, since these weights build on the words' chances. One set of weights serves all
 scorers, so it is fitted on both models, and on a made-up scorer that is never wrong.
@@ -159,7 +159,7 @@ def use(name: str, examples: Examples, without: set[str] = frozenset()) -> Table
 
 
 def report(all_runs: list[tuple[str, Run]], cached: Models, rules: ModuleType) -> None:
-    """The first batch only makes the shortlist, so it keeps its weights, and the models need not run again."""
+    """The shortlist keeps its weights, so that the models need not run again."""
     examples, fitted = blend_examples(all_runs, cached, True), models()["meaning"]
 
     def figure(run: Run, scorer: Scorer) -> float:
@@ -173,8 +173,9 @@ def report(all_runs: list[tuple[str, Run]], cached: Models, rules: ModuleType) -
         if scorer != "never_wrong":
             seen = figure(run, getattr(cached, scorer))
             use("meaning", examples, related(run.name))
+            unseen = figure(run, getattr(cached, scorer))
             print(
-                f"| {run.name} | {scorer} | {seen:.3f} | {figure(run, getattr(cached, scorer)):.3f} |",
+                f"| {run.name} | {scorer} | {seen:.3f} | {unseen:.3f} |",
                 flush=True,
             )
             models()["meaning"] = fitted

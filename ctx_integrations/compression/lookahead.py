@@ -11,6 +11,9 @@ from ..lexical.needles import Query
 from .order import Offer, Order, Place
 from .region import WHOLE, Genre
 
+# A record or a function of this length may well not fit, so that its parts matter.
+LONG_UNIT_CHARS = 300
+
 
 class Alone(Offer):
     """An offer that does not bring the rest of its list or table."""
@@ -33,7 +36,7 @@ class Lookahead(Order):
     def __init__(self, query: Query) -> None:
         super().__init__(query)
         self.opens_small_regions = False
-        """Whether even a short log or fence is offered in parts, and not first as a whole."""
+        """Whether even a short log, a fence or a long record is offered only in parts."""
         self._unread: list[Any] = []
         self._is_surveyed = False
         self.is_limited = False
@@ -61,8 +64,11 @@ class Lookahead(Order):
 
     def is_split(self, offer: Offer) -> bool:
         """Whether the offer's parts are offered in its place."""
-        is_region = offer.unit == WHOLE or offer.place.region.genre is Genre.PROSE
-        return offer.opens and (not offer.group or (self.opens_small_regions and is_region))
+        if not offer.opens or not offer.group:
+            return offer.opens
+        genre = offer.place.region.genre
+        is_long_record = genre is Genre.RECORDS and chars_of(offer) > LONG_UNIT_CHARS
+        return self.opens_small_regions and (offer.unit == WHOLE or genre is Genre.PROSE or is_long_record)
 
     def inside(self, offer: Offer) -> Place:
         self.open(offer)
@@ -74,6 +80,14 @@ class Lookahead(Order):
         offers = list(islice(self, count))
         self._is_surveyed = False
         return offers
+
+    def survey_inside(self, offer: Offer, count: int) -> list[Offer]:
+        """The best of an offer's parts."""
+        outside, self._heap, self._unread = (self._heap, self._unread), [], []
+        self.open(offer)
+        parts = self.survey(count)
+        self._heap, self._unread = outside[0], [self._heap, *outside[1]]
+        return parts
 
     def restart(self, offers: Iterable[Offer], *, only: bool = False) -> None:
         """Gives these, best first, and then what was not yet read, unless they are the `only` ones."""

@@ -3,13 +3,13 @@
 Invariant: what the scorer reads, and the order that results, do not depend on the budget.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 
 import numpy as np
 
 from ..lexical.arrays import Floats, Ints
-from .lookahead import Alone, Lookahead, chars_of
+from .lookahead import LONG_UNIT_CHARS, Alone, Lookahead, chars_of
 from .order import Offer, Place
 from .region import WHOLE, Genre, Role
 from .scoring.model import Features, earlier, later, models, softmax
@@ -22,6 +22,8 @@ MAX_UNITS = 48
 _MAX_CANDIDATES = 4000
 # The units of this many of the best stretches are candidates even where the words offer none of them.
 _SEARCHED_STRETCHES = 8
+_MAX_PARTS = 2 * MAX_STRETCH_UNITS
+_MAX_SPLIT = 3
 # Beside its own characters, a unit that the words did not offer is taken to cost this many.
 _OVERHEAD_CHARS = 60
 
@@ -35,31 +37,37 @@ class Blend:
 
     def __init__(self, order: Lookahead, places: Sequence[Place], titles: Titles) -> None:
         self.offers = order.survey(_MAX_CANDIDATES)
+        self._offered = {(offer.place, offer.unit) for offer in self.offers}
         self._order, self._titles = order, titles
         self._stretches = Stretches(order, places, self.offers)
+        # Each candidate's stretch, or -1 if none speaks for it.
         self._homes: Ints = np.zeros(0, np.int64)
+        self._best_stretch: int | None = None
 
     def read_stretches(self, scorer: Scorer) -> Features:
         stretches = self._stretches.all
         texts = [stretch.shown(self._titles) for stretch in stretches]
         scores = standard(self._ask(scorer, texts)) if len(set(texts)) > 1 else np.zeros(len(texts))
         self._add_unoffered([stretches[number] for number in _best(scores, _SEARCHED_STRETCHES)])
-        # A unit that no stretch speaks for gets the last place, which holds an average score.
-        self._homes = homes = np.array([
-            max(self._stretches.of(offer.place, offer.unit), key=scores.item, default=-1) for offer in self.offers
-        ])  # fmt: skip
-        self._best_stretch = int(scores.argmax()) if scores.any() else None
-        follows = np.array(
-            [False, *(a.place is b.place for a, b in zip(stretches, stretches[1:], strict=False))]
+        self._add_parts(scores)
+        self._homes = homes = np.array(
+            [
+                max(self._stretches.of(offer.place, offer.unit), key=scores.item, default=-1)
+                for offer in self.offers
+            ],
+            int,
         )
-        follows, ranks = follows[: len(scores)], log_ranks(scores)
+        self._best_stretch = int(scores.argmax()) if scores.any() else None
+        follows = np.zeros(len(stretches))
+        follows[1:] = [one.place is other.place for one, other in pairwise(stretches)]
         by_stretch = {
             "stretch": scores,
-            "stretch_rank": ranks,
+            "stretch_rank": log_ranks(scores),
             "stretch_stands_out": stands_out(scores),
             "stretch_before": earlier(scores) * follows,
             "stretch_after": later(scores * follows),
         }
+        # A candidate without a stretch gets the average.
         features = {
             name: np.append(values, values.mean() if len(values) else 0.0)[homes]
             for name, values in by_stretch.items()
@@ -129,19 +137,40 @@ class Blend:
         return Stretch(place, [unit], part).shown(self._titles)
 
     def _add_unoffered(self, stretches: list[Stretch]) -> None:
-        offered = {(offer.place, offer.unit) for offer in self.offers}
         is_all = len(self.offers) < _MAX_CANDIDATES
         for stretch in stretches:
-            if (stretch.place, WHOLE) in offered:
+            if (stretch.place, WHOLE) in self._offered:
                 continue
-            for offer in islice(self._parts(stretch.place, stretch.units), 2 * MAX_STRETCH_UNITS):
-                # The words offer every sentence, so one that they left out is a copy of another.
-                is_copy = is_all and offer.place.region.genre is Genre.PROSE and offer.place.parent is None
-                if not is_copy and (offer.place, offer.unit) not in offered:
-                    offered.add((offer.place, offer.unit))
-                    self.offers.append(
-                        offer._replace(priority=NO_CHANCE / (chars_of(offer) + _OVERHEAD_CHARS))
-                    )
+            parts = islice(self._parts(stretch.place, stretch.units), _MAX_PARTS)
+            # The words offer every sentence, so one that they left out is a copy of another.
+            self._add(
+                offer
+                for offer in parts
+                if not is_all or offer.place.parent or offer.place.region.genre is not Genre.PROSE
+            )
+
+    def _add_parts(self, scores: Floats) -> None:
+        """A long record or function in the best stretch may not fit, and then its parts need scores too."""
+        best = _best(scores, 1)
+        holders = [
+            offer for offer in self.offers if best and best[0] in self._stretches.of(offer.place, offer.unit)
+        ]
+        for _ in range(_MAX_SPLIT):
+            holder = next((one for one in holders if one.opens and chars_of(one) > LONG_UNIT_CHARS), None)
+            if holder is None:
+                return
+            holders.remove(holder)
+            known = len(self.offers)
+            self._add(self._order.survey_inside(holder, _MAX_PARTS))
+            inner = self._order.inside(holder)
+            self._add(islice(self._parts(inner, range(inner.region.size)), _MAX_PARTS))
+            holders += self.offers[known:]
+
+    def _add(self, offers: Iterable[Offer]) -> None:
+        for offer in offers:
+            if (offer.place, offer.unit) not in self._offered:
+                self._offered.add((offer.place, offer.unit))
+                self.offers.append(offer)
 
     def _parts(self, place: Place, units: Sequence[int]) -> Iterator[Offer]:
         for unit in units:
@@ -150,7 +179,7 @@ class Blend:
                 inner = self._order.inside(offer)
                 yield from self._parts(inner, range(inner.region.size))
             elif place.region.roles.item(unit) < Role.HEADING:
-                yield offer
+                yield offer._replace(priority=NO_CHANCE / (chars_of(offer) + _OVERHEAD_CHARS))
 
 
 def blend_meaning(

@@ -154,7 +154,7 @@ class Stretches:
             yield from (Stretch(place, [unit], part) for part in range(0, size, _BODY_CHARS * self._step))
 
     def _distinct(self, place: Place) -> list[int]:
-        """The units to read. In a log or a long input, the first stands in for those that differ in numbers."""
+        """The units to read. In a log or a long input, one stands for all that differ only in numbers."""
         region = place.region
         stand_ins = np.arange(region.size) if region.repeats is None else region.repeats.first.copy()
         self._stand_ins[place] = stand_ins

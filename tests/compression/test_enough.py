@@ -1,5 +1,7 @@
 """`enough`: the budget is a ceiling, and an easy question costs little of it."""
 
+from itertools import pairwise
+
 import pytest
 
 from ctx_integrations import Passage, compress, pack
@@ -39,7 +41,7 @@ def test_all_of_the_chance_is_the_full_budget(make, budget, scorer):
 def test_a_larger_share_keeps_what_a_smaller_one_kept(make, query):
     results = [compress(make(150), query, budget=500, enough=share) for share in (0.01, 0.5, 0.9, 1)]
     assert results[0].spans
-    for less, more in zip(results, results[1:], strict=False):
+    for less, more in pairwise(results):
         assert more.tokens_after <= 500
         assert all(any(a <= start and end <= b for a, b in more.spans) for start, end in less.spans)
 

@@ -93,6 +93,19 @@ def test_text_that_shares_no_word_is_found_in_two_bounded_batches(make, count):
     assert all(0 < len(batch) <= MAX_TEXTS and max(map(len, batch)) <= MAX_CHARS for batch in scorer.batches)
 
 
+def function(count):
+    lines = with_answer([f"{phrase.replace(' ', '_')}()" for phrase in phrases(count)], f"say({ANSWER!r})")
+    return "import os\n\n\n" + "\n\n".join(
+        f"def {name}():\n" + "".join(f"    {line}\n" for line in body)
+        for name, body in (("first", lines[:5]), ("second", lines), ("third", lines[6:]))
+    )
+
+
+@pytest.mark.parametrize("make", [log_in_json, function])
+def test_it_chooses_inside_a_record_or_a_function_that_does_not_fit(make):
+    assert ANSWER in compress(make(9), QUERY, budget=70, scorer=Knows()).text
+
+
 def test_the_words_alone_miss_it():
     assert ANSWER not in compress(prose(1500), QUERY, budget=90).text
 
@@ -205,7 +218,7 @@ def test_what_fits_comes_back_whole_when_the_scorer_fails():
 
 
 @pytest.mark.parametrize("budget", [90, 100_000])
-@pytest.mark.parametrize("count", [5, 300])
+@pytest.mark.parametrize("count", [9, 300])
 @pytest.mark.parametrize("make", FORMATS)
 def test_min_score_keeps_only_what_reaches_it(make, count, budget):
     result = compress(make(count), QUERY, budget=budget, scorer=Knows(), min_score=1)

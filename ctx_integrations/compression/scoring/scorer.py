@@ -42,7 +42,7 @@ def log_ranks(scores: Floats) -> Floats:
 
 
 def stands_out(scores: Floats) -> Floats:
-    """For the scores above the widest gap: near 1 if the scorer says a plain yes or no, and near 0 if it wavers."""
+    """For the scores above the widest gap: near 1 if the scorer says a plain yes or no, else near 0."""
     ordered = np.sort(scores)
     if len(scores) < _MIN_COMPARED or ordered[0] == ordered[-1]:
         return np.zeros(len(scores))
