@@ -40,7 +40,6 @@ _RESPELLED = re.compile(f"[{''.join(_SPELLINGS)}]")
 _MARK_PILE = re.compile(r"([^\w\s!-~]{32})[^\w\s!-~]+")
 # Accents, Korean letters and Japanese voicing marks, whose plain spelling depends on their neighbours.
 _MAY_COMPOSE = re.compile(r"[\u0300-\u036f\u1100-\u11ff\u3099\u309a]")
-_ASCII = bytes(range(128))
 _MAX_SWAPS = 100
 
 
@@ -53,18 +52,22 @@ def unaccent(text: str) -> str:
     return _RESPELLED.sub(lambda letter: _SPELLINGS[letter[0]], composed)
 
 
-def swaps_to_unaccent(text: str) -> dict[str, str] | None:
-    """The characters to replace, where that is all that the slower `unaccent` would do; else None."""
-    if text.isascii():
-        return {}
-    foreign = text.encode("utf-8", "surrogatepass").translate(None, _ASCII).decode("utf-8", "surrogatepass")
+def swaps_to_unaccent(foreign: str) -> dict[str, str] | None:
+    """The characters to replace, where that is all that the slower `unaccent` would do; else None.
+
+    `foreign` is all of a text's characters that are not ASCII, in order.
+    """
     swaps = {old: new for old in set(foreign) if (new := _unaccent_character(old)) != old}
-    if len(swaps) > _MAX_SWAPS or _MAY_COMPOSE.search("".join([*swaps, *swaps.values()])):
+    if swaps and (len(swaps) > _MAX_SWAPS or _MAY_COMPOSE.search("".join([*swaps, *swaps.values()]))):
         return None
-    # Marks that stay must be in their normal order already.
+    # What is left must be composed and in its normal order already.
     for old in swaps:
-        foreign = foreign if swaps[old] else foreign.replace(old, "")
-    return swaps if unicodedata.is_normalized("NFC", _MARK_PILE.sub(r"\1", foreign)) else None
+        foreign = foreign.replace(old, swaps[old])
+    return (
+        swaps
+        if foreign.isascii() or unicodedata.is_normalized("NFC", _MARK_PILE.sub(r"\1", foreign))
+        else None
+    )
 
 
 _unaccent_character = lru_cache(1 << 14)(unaccent)

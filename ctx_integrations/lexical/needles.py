@@ -5,6 +5,7 @@ grades. Terms that are matched as they are written have a pattern instead.
 """
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate, count
 from operator import add
@@ -106,19 +107,30 @@ def _identifier_pattern(identifier: str) -> re.Pattern[str]:
     )
 
 
+def _identifier_spans(identifier: str, lowered: str) -> Iterable[tuple[int, int]]:
+    # Compiling a pattern costs more than searching a short text.
+    if len(lowered) < _SHORT_TEXT_CHARS:
+        if identifier.isdigit():
+            spans = ((start, start + len(identifier)) for start in find_all(lowered, identifier))
+            return [
+                (start, end)
+                for start, end in spans
+                if not (lowered[start - 1].isdecimal() or lowered[end].isdecimal())
+            ]
+        if not all(map(lowered.__contains__, _SEGMENTS.findall(identifier))):
+            return ()
+    return map(re.Match.span, _identifier_pattern(identifier).finditer(lowered))
+
+
 def _find_identifier(identifier: str, lowered: str) -> tuple[list[int], list[float]]:
     offsets: list[int] = []
     grades: list[float] = []
-    # Compiling the pattern costs more than searching a short text.
-    if len(lowered) < _SHORT_TEXT_CHARS and not all(map(lowered.__contains__, _SEGMENTS.findall(identifier))):
-        return offsets, grades
-    for match in _identifier_pattern(identifier).finditer(lowered):
-        start, end = match.span()
+    for start, end in _identifier_spans(identifier, lowered):
         if (identifier[-1].isdigit() and _NUMBER_GOES_ON.match(lowered, end)) or (
             identifier[0].isdigit() and _NUMBER_WENT_BEFORE.match(lowered, max(start - 2, 0), start)
         ):
             grades.append(_INSIDE_NUMBER_GRADE)
         else:
-            grades.append(1.0 if match[0] == identifier else RESPELLED)
+            grades.append(1.0 if lowered[start:end] == identifier else RESPELLED)
         offsets.append(start)
     return offsets, grades

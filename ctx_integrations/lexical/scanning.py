@@ -18,7 +18,7 @@ from .query import Query, Term
 from .terms import Form
 from .unaccented import Unaccented
 from .words import OTHER_NUMERALS
-from .words_in_text import BATCH_HITS, Found, WordsInText
+from .words_in_text import BATCH_HITS, Found, WordsInText, first_of_each
 
 # Working a block at a time bounds the memory for copies of the text.
 _BLOCK_CHARS = 1 << 19
@@ -139,15 +139,14 @@ def scan(query: Query, text: str) -> Hits:
             (found, typos), _scan_block(query, block, unmatched, limit), strict=True
         ):
             if len(term):
-                parts.append((term, offset + start, grade))
-    if typos:
-        # A later block may have had the word itself.
-        mistyped = Hits(*_together(typos), weights)
-        mistyped = mistyped.where(np.isin(mistyped.term, list(unmatched)))
-        found.append((mistyped.term, mistyped.offset, mistyped.grade))
+                parts.append((term, offset + start if start else offset, grade))
+    # A later block may have had the word itself.
+    for term, offset, grade in typos:
+        kept = np.isin(term, list(unmatched)) if len(text) > _BLOCK_CHARS else slice(None)
+        found.append((term[kept], offset[kept], grade[kept]))
     term, offset, grade = _together(found)
     del found
-    return _with_phrases(query, Hits(*_in_order(term, offset, grade, len(text)), weights), len(text))
+    return _with_phrases(query, Hits(*_in_order(term, offset, grade, len(text)), weights))
 
 
 def _scan_block(query: Query, block: str, unmatched: dict[int, Term], limit: int) -> tuple[Found, Found]:
@@ -182,7 +181,11 @@ def _written(query: Query, in_letters: Container[int], cased: str) -> Iterator[F
     searches = [(n, t.text, t.form, 1.0) for n, t in enumerate(query.terms) if n not in in_letters]
     for number, term in enumerate(query.terms):
         searches += [(number, word, Form.WORD, RESPELLED) for word in OTHER_NUMERALS.get(term.text, ())]
-    lowered = lower(cased) if searches else ""
+    if not searches:
+        return
+    # Only ASCII has a case that matters to an ASCII search, and lowering the rest is several times as slow.
+    is_plain = not cased.isascii() and all(word.isascii() for _, word, _, _ in searches)
+    lowered = cased.encode("latin-1", "replace").lower().decode("latin-1") if is_plain else lower(cased)
     terms: list[int] = []
     offsets: list[int] = []
     grades: list[float] = []
@@ -219,11 +222,9 @@ def _thinned(found: Found, limit: int) -> Found:
 def _in_order(term: Ints, offset: Ints, grade: Floats, length: int) -> Found:
     """By term and offset, and with the first alone of a term's hits at one offset."""
     cell = term * length + offset
-    if (cell[1:] > cell[:-1]).all():
+    if not np.count_nonzero(cell[1:] <= cell[:-1]):
         return term, offset, grade
-    order = cell.argsort(kind="stable")
-    cell = cell[order]
-    order = order[np.append(True, cell[1:] != cell[:-1])]
+    order = first_of_each(cell)
     del cell
     return term[order], offset[order], grade[order]
 
@@ -233,27 +234,28 @@ def _is_spelled(spelling: str, text: str, offset: int) -> bool:
     return written.startswith(spelling[:_ACCENT_CHARS])
 
 
-def _with_phrases(query: Query, words: Hits, length: int) -> Hits:
+def _with_phrases(query: Query, words: Hits) -> Hits:
     """Adds a hit wherever a pair's second term closely follows its first."""
     if not query.pairs or not len(words.term):
         return words
     edges = words.term.searchsorted(np.arange(len(query.terms) + 1)).tolist()
-    leading = np.concatenate([np.arange(edges[first], edges[first + 1]) for first, _, _ in query.pairs])
-    pair = np.arange(len(query.pairs)).repeat(
-        [edges[first + 1] - edges[first] for first, _, _ in query.pairs]
-    )
-    seconds = np.array([second for _, second, _ in query.pairs])[pair]
-    reach = np.array(
-        [len(query.terms[first].text) + gap + _PHRASE_SLACK_CHARS for first, _, gap in query.pairs]
-    )
-    starts = words.offset[leading]
-    nearest = (words.term * length + words.offset).searchsorted(seconds * length + starts, "right")
-    nearest = np.minimum(nearest, len(words.term) - 1)
-    distance = words.offset[nearest] - starts
-    joined = ((words.term[nearest] == seconds) & (distance > 0) & (distance < reach[pair])).nonzero()[0]
-    return Hits(
-        np.concatenate((words.term, pair[joined] + len(query.terms))),
-        np.concatenate((words.offset, starts[joined])),
-        np.concatenate((words.grade, words.grade[leading[joined]] * words.grade[nearest[joined]])),
-        words.weights,
-    )
+    found = [
+        (number, first, second, len(query.terms[first].text) + gap + _PHRASE_SLACK_CHARS)
+        for number, (first, second, gap) in enumerate(query.pairs, len(query.terms))
+        if edges[first] < edges[first + 1] and edges[second] < edges[second + 1]
+    ]
+    if not found:
+        return words
+    parts = [(words.term, words.offset, words.grade)]
+    # No more phrases than words, however many pairs match everywhere.
+    room = max(len(words.term), _MAX_HITS)
+    for number, first, second, reach in found:
+        own, others = slice(edges[first], edges[first + 1]), slice(edges[second], edges[second + 1])
+        starts, following = words.offset[own], words.offset[others]
+        nearest = following.searchsorted(starts, "right")
+        joined = (nearest < following.searchsorted(starts + reach)).nonzero()[0][:room]
+        if len(joined):
+            room -= len(joined)
+            grade = words.grade[own][joined] * words.grade[others][nearest[joined]]
+            parts.append((np.full(len(joined), number), starts[joined], grade))
+    return Hits(*_together(parts), words.weights)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .arrays import Ints
 from .breaks import RARE_BREAK, may_have_rare_break, rejoined
@@ -19,14 +20,19 @@ class Unaccented:
         self.text = text
         self._last = len(text) - 1
         self._ways_back: list[Callable[[Ints], Ints]] = []
-        if may_have_rare_break(text):
+        if text.isascii():
+            return
+        places, codes = foreign_characters(text)
+        foreign = codes.tobytes().decode("utf-32-le", "surrogatepass")
+        if may_have_rare_break(foreign):
             self._rewrite(RARE_BREAK, rejoined)
-        swaps = swaps_to_unaccent(self.text)
+            places, codes = foreign_characters(self.text)
+        swaps = swaps_to_unaccent(foreign)
         if swaps is None:
             self._rewrite(_NON_ASCII_RUN, cache(unaccent))
             return
         if growths := {old: len(new) - 1 for old, new in swaps.items() if len(new) != 1}:
-            self._ways_back.append(_way_back(self.text, growths))
+            self._ways_back.append(_way_back(places, codes, growths, len(self.text)))
         for old, new in swaps.items():
             self.text = self.text.replace(old, new)
 
@@ -41,16 +47,23 @@ class Unaccented:
         self._ways_back.append(rewritten.original)
 
 
-def _way_back(text: str, growths: dict[str, int]) -> Callable[[Ints], Ints]:
-    """`growths` is how much longer each of some characters became."""
+def foreign_characters(text: str) -> tuple[Ints, NDArray[np.uint32]]:
+    """The offsets and code points of all that is not ASCII."""
     codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    places = (codes > 127).nonzero()[0]
+    return places, codes.take(places)
+
+
+def _way_back(
+    places: Ints, codes: NDArray[np.uint32], growths: dict[str, int], length: int
+) -> Callable[[Ints], Ints]:
+    """`growths` is how much longer each of some characters became."""
     changed, growth = np.array(sorted((ord(old), by) for old, by in growths.items())).T
-    foreign = (codes > 127).nonzero()[0]
-    entry = np.minimum(changed.searchsorted(codes[foreign]), len(changed) - 1)
-    is_changed = changed[entry] == codes[foreign]
-    at = foreign[is_changed]
+    entry = np.minimum(changed.searchsorted(codes), len(changed) - 1)
+    is_changed = changed[entry] == codes
+    at = places[is_changed]
     grown = np.append(0, growth[entry[is_changed]].cumsum())
-    return partial(_moved_back, np.append(at, len(text)), at + 1 + grown[1:], grown)
+    return partial(_moved_back, np.append(at, length), at + 1 + grown[1:], grown)
 
 
 def _moved_back(old_starts: Ints, new_ends: Ints, grown: Ints, offsets: Ints) -> Ints:

@@ -8,6 +8,7 @@ whole words of the text, and `matching` grades each distinct one.
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -104,14 +105,15 @@ class WordsInText:
         table = np.array(rows, np.uint64).T.repeat(list(map(len, hits)), axis=1)
         number, _, size, _, tail_at, root_size = table.view(np.int64)
         first = self._letters_to_end.searchsorted(at, "right")
-        room = self._letters_to_end[first] - at
+        room = self._letters_to_end.take(first) - at
         starts, ends = self._starts[first], self._ends[first]
         offset = ends - room
         is_hit = (self._eights[at] & _MASKS[size] == table[1]) & (room >= size)
         # A short needle inside a word is chance, unless a capital starts a new word there.
-        is_hit &= (offset == starts) | (size >= _MIN_INSIDE_CHARS) | ~_IS_LOWER_BYTE[self._bytes[offset]]
+        starts_word = offset == starts
+        is_hit &= starts_word | (size >= _MIN_INSIDE_CHARS) | ~_IS_LOWER_BYTE.take(self._bytes.take(offset))
 
-        cut_short = ((room < root_size) & (offset == starts)).nonzero()[0]
+        cut_short = ((room < root_size) & starts_word).nonzero()[0]
         if len(cut_short):
             tails = self._eights[(at + tail_at)[cut_short]] & _MASKS[(root_size - tail_at)[cut_short]]
             apart = cut_short[tails == table[3, cut_short]]
@@ -121,25 +123,22 @@ class WordsInText:
         # Several needles can hit one word, which counts once.
         kept = (is_hit & (ends - starts <= _MAX_WORD_CHARS)).nonzero()[0]
         cell = (number * len(self._text) + starts)[kept]
-        if (cell[1:] <= cell[:-1]).any():
-            kept = kept[np.unique(cell, return_index=True)[1]]
+        if np.count_nonzero(cell[1:] <= cell[:-1]):
+            kept = kept[first_of_each(cell)]
         number, starts, ends = number[kept], starts[kept], ends[kept]
 
         distinct, same = self._distinct(number, starts, ends)
-        graded = list(map(terms.__getitem__, number[distinct].tolist()))
+        memos = {row[0]: _Grades(terms[row[0]], joins.get(terms[row[0]].key, ())) for row in rows}
+        of_hits = map(memos.__getitem__, number[distinct].tolist())
         words = self._words(starts[distinct], ends[distinct])
-        values = list(map(_grade, graded, words))
-        if joins:
-            for place in [place for place, value in enumerate(values) if value < RESPELLED]:
-                if _is_joined(words[place], joins.get(graded[place].key, ())):
-                    values[place] = RESPELLED
-        grades = np.array(values)[same]
-        grades[_IS_DIGIT_BYTE[self._bytes[ends]]] *= _NUMBERED_GRADE
+        grades = np.fromiter(map(getitem, of_hits, words), float, len(words))[same]
+        grades[_IS_DIGIT_BYTE.take(self._bytes.take(ends))] *= _NUMBERED_GRADE
         good = grades.nonzero()[0]
         return number[good], offset[kept[good]], grades[good]
 
     def _words(self, starts: Ints, ends: Ints) -> list[str]:
-        return [self._text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        text = self._text
+        return [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
     def _distinct(self, number: Ints, starts: Ints, ends: Ints) -> tuple[Ints | slice, Ints | slice]:
         """One hit for each term and word, and for every hit the place of the one that stands for it."""
@@ -188,6 +187,15 @@ class WordsInText:
                     yield number[good], starts[good], grades[good]
 
 
+def first_of_each(values: Ints) -> Ints:
+    """Where each distinct value first stands, in the order of the values."""
+    order = values.argsort(kind="stable")
+    ordered = values[order]
+    is_first = np.ones(len(values), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    return order[is_first]
+
+
 def _as_bytes(text: str) -> bytes:
     """One byte a character: ASCII as it is, another letter hashed to 128..255, and all else a space."""
     if text.isascii():
@@ -195,7 +203,7 @@ def _as_bytes(text: str) -> bytes:
     codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
     foreign = (codes > 127).nonzero()[0]
     hashed = codes.astype(np.uint8)
-    hashed[foreign] = _FOREIGN_BYTE.take(codes[foreign], mode="clip")
+    hashed[foreign] = _FOREIGN_BYTE.take(codes.take(foreign), mode="clip")
     return hashed.tobytes()
 
 
@@ -215,6 +223,21 @@ def _needles(term: Term) -> list[_Needle]:
     return found
 
 
+class _Grades(dict[str, float]):
+    """A term's grade for each word met in one text."""
+
+    def __init__(self, term: Term, joins: Sequence[str]) -> None:
+        self._term, self._joins = term, joins
+        self[term.text] = self[term.text.capitalize()] = 1.0
+
+    def __missing__(self, words: str) -> float:
+        value = _grade(self._term, words)
+        if value < RESPELLED and words.isalpha() and any(map(self._joins.__contains__, chunk_terms(words))):
+            value = RESPELLED
+        self[words] = value
+        return value
+
+
 @lru_cache(1 << 15)
 def _grade(term: Term, words: str) -> float:
     """The grade of a word of the text, or of a few with what stands between them."""
@@ -224,7 +247,3 @@ def _grade(term: Term, words: str) -> float:
     if words.isalpha():
         return grade(term, chunk_terms(words))
     return RESPELLED if tuple(lowered.split()) == with_particle(term) else grade(term, search_terms(words))
-
-
-def _is_joined(word: str, joins: Sequence[str]) -> bool:
-    return bool(joins) and word.isalpha() and any(map(joins.__contains__, chunk_terms(word)))
