@@ -93,20 +93,10 @@ def _cut_text(
         return with_note(kept, cut_note(id, source.count, is_json) if id else TOO_LARGE)
 
     query = query_for(text, *result.intent(), result.tool, result.arguments)
-    options = compress_options(settings, scorer)
+    options = settings.model_dump(include={"kind", "min_score", "enough"}) | {"scorer": scorer}
     return shortened(
         text, query, finish, settings.budget, settings.forgiving_counter(), result.tool, **options
     )
-
-
-def compress_options(settings: OutputSettings, scorer: Scorer | None) -> dict[str, Any]:
-    options = {
-        "kind": settings.kind,
-        "scorer": scorer,
-        "min_score": settings.min_score,
-        "enough": settings.enough,
-    }
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def shortened(
