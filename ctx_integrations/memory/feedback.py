@@ -87,7 +87,7 @@ def _likeness_to_leaders(vectors: _Vectors, scores: Floats) -> Floats:
     say = np.zeros(len(scores))
     say[:_LEADERS] = (scores[:_LEADERS] / scores[0]) ** _LEADER_POWER
     centre = np.add.reduceat(value * say[text], holders.cumsum() - holders)
-    likeness: Floats = np.bincount(text, value * centre.repeat(holders), len(scores))
+    likeness = np.bincount(text, value * centre.repeat(holders), len(scores)).astype(np.float64)
     return likeness * float(scores[0] / likeness.max())
 
 
