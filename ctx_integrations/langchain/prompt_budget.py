@@ -43,8 +43,7 @@ def within_budget(whole: Conversation, system: str, settings: Settings) -> Conve
 
     def size(conversation: Conversation) -> int:
         messages = [*([SystemMessage(system)] if system else []), *conversation.messages()]
-        # With the speaker's name, which stands in for the few tokens that a chat format adds to a message.
-        return prompt_tokens([get_buffer_string([message]) for message in messages], count)
+        return prompt_tokens(list(map(_as_counted, messages)), count)
 
     if size(whole) <= budget:
         return whole
@@ -68,6 +67,13 @@ def within_budget(whole: Conversation, system: str, settings: Settings) -> Conve
     query = query_from([*whole.history, whole.question])
     fitting = Fitting(passages, query, settings, True, lambda place, text: text.join(frames[place]))
     return showing(fitting.within_prompt(budget, lambda kept: size(showing(kept))).kept)
+
+
+def _as_counted(message: BaseMessage) -> str:
+    """With the speaker's name, which stands in for the few tokens that a chat format adds to a message."""
+    text, calls = get_buffer_string([message]), str(getattr(message, "tool_calls", None) or "")
+    # Older releases of langchain-core leave the tool calls out.
+    return text if calls in text else text + calls
 
 
 def _with_history_within(whole: Conversation, room: int, settings: Settings) -> Conversation:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import pickle
 import threading
 
 import pytest
@@ -191,6 +192,12 @@ class TestArguments:
                 framework.compressor(scorer=model)
             with pytest.raises(ValueError, match="this framework's"):
                 framework.recall([], "kiln", scorer=model)
+
+    def test_a_pickle_from_before_these_settings_opens_with_their_defaults(self, framework):
+        old = framework.compressor(budget=50)
+        for name in ("kind", "keep_whole", "enough", "scorer", "min_score", "allow_empty"):
+            del old.__dict__[name]
+        assert ANSWER in shown(framework.call(pickle.loads(pickle.dumps(old)), documents(framework), "kiln"))
 
     def test_min_score_cannot_lose_its_scorer_by_assignment(self, framework):
         compressor = framework.compressor(scorer=meaning, min_score=0.5)

@@ -7,7 +7,6 @@ from itertools import permutations
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelFallbackMiddleware, TodoListMiddleware
-from langchain_aws.middleware import BedrockPromptCachingMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, convert_to_messages
 
 from ctx_integrations.langchain import build_prompt_template
@@ -23,6 +22,18 @@ ASK = {"messages": [("user", "Hello")]}
 NOVA = "us.amazon.nova-pro-v1:0"
 GUARD = {"guardContent": {"text": {"text": "Never discuss prices."}}}
 any_order_of_three = pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
+
+
+def skip_unless_sent(server, model, message, key):
+    """Older clients drop some markers, whoever wrote them."""
+    model.invoke([message, HumanMessage("Hello")])
+    if key not in json.dumps(server.requests.pop().body):
+        pytest.skip(f"this release of {type(model).__name__} does not send {key} there")
+
+
+def caching_for_an_hour():
+    # Older releases of langchain-aws have no middleware.
+    return pytest.importorskip("langchain_aws.middleware").BedrockPromptCachingMiddleware(ttl="1h")
 
 
 def ours(**options):
@@ -47,7 +58,7 @@ def test_a_cache_point_that_another_middleware_wrapped_never_reaches_openai(serv
 
 @any_order_of_three
 def test_the_ttl_does_not_rise_after_a_wrapped_cache_point(server, order):
-    middleware = [ours(), TodoListMiddleware(), BedrockPromptCachingMiddleware(ttl="1h")]
+    middleware = [ours(), TodoListMiddleware(), caching_for_an_hour()]
     create_agent(clients.chat_bedrock(server), middleware=[middleware[i] for i in order]).invoke(ASK)
     assert markers(server.requests[0]) == [("cachePoint", "1h")] * 3
 
@@ -63,7 +74,7 @@ def test_wrapped_cache_points_in_messages_count_too(server):
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("style", [None, "bedrock"])
 def test_nova_gets_no_ttl(server, order, style):
-    middleware = [ours(cache_style=style), BedrockPromptCachingMiddleware(ttl="1h")][::order]
+    middleware = [ours(cache_style=style), caching_for_an_hour()][::order]
     create_agent(clients.chat_bedrock(server, model=NOVA), middleware=middleware).invoke(ASK)
     assert markers(server.requests[0]) == [("cachePoint", None)] * 2
 
@@ -90,6 +101,7 @@ def test_the_static_marker_is_among_those_that_openai_writes(server, under_extra
     marker = {"extras": marker} if under_extras else marker
     question = HumanMessage([{"type": "text", "text": f"File {i}.", **marker} for i in range(4)])
     model = clients.chat_openai(server, prompt_cache_options=options)
+    skip_unless_sent(server, model, question, "prompt_cache_breakpoint")
     create_agent(model, middleware=[ours()]).invoke({"messages": [question]})
     cached = cached_texts(server.requests[0])
     assert (len(cached), cached[0]) == (written, STATIC) and cached[-1].endswith("File 3.")
@@ -127,8 +139,11 @@ def test_a_developer_message_keeps_its_role(server, model):
     assert developer.content == STATIC
 
 
-@pytest.mark.parametrize("caching", [[], [BedrockPromptCachingMiddleware(ttl="1h")]], ids=["alone", "1h"])
+@pytest.mark.parametrize("caching", [False, True])
 def test_chat_bedrock_gets_its_marker(server, caching):
+    caching = [caching_for_an_hour()] if caching else []
+    marked = SystemMessage([{"type": "text", "text": STATIC, "cache_control": {"type": "ephemeral"}}])
+    skip_unless_sent(server, clients.chat_bedrock_invoke(server), marked, "cache_control")
     create_agent(clients.chat_bedrock_invoke(server), middleware=[ours(), *caching]).invoke(ASK)
     assert cached_texts(server.requests[0])[0] == STATIC
     assert len(markers(server.requests[0])) == 1 + len(caching)
