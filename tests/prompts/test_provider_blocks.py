@@ -15,7 +15,7 @@ from ctx_integrations.langchain.prompt_cache import cache_support
 from tests.support import clients
 from tests.support.server import Reply
 
-from .recorded import assert_within_rules, cached_texts, markers, system_content
+from .recorded import assert_within_rules, blocks, cached_texts, markers, system_content
 
 STATIC = "You run a shop."
 ASK = {"messages": [("user", "Hello")]}
@@ -27,7 +27,7 @@ any_order_of_three = pytest.mark.parametrize("order", list(permutations(range(3)
 def skip_unless_sent(server, model, message, key):
     """Older clients drop some markers, whoever wrote them."""
     model.invoke([message, HumanMessage("Hello")])
-    if key not in json.dumps(server.requests.pop().body):
+    if not any(key in block for block in blocks(server.requests.pop())):
         pytest.skip(f"this release of {type(model).__name__} does not send {key} there")
 
 
