@@ -430,7 +430,7 @@ def test_a_namespace_that_has_outgrown_the_budget_is_recalled_from(reader, store
 
 @pytest.mark.parametrize("order", [list, reversed])
 def test_a_history_budget_neither_loses_a_memory_nor_is_broken_by_it(reader, store, order):
-    ask = reader(*order([HistoryMiddleware(1200), RecallMiddleware(NAMESPACE)]))
+    ask = reader(*order([HistoryMiddleware(1200), CallContextMiddleware(), RecallMiddleware(NAMESPACE)]))
     ask("Hello")  # The first turn is never folded, so the memories must come in a later one.
     keep(store, "language", "Answer in Portuguese", pinned=True)
     requests = [ask(f"{ALLERGY} {f'Here is remark number {n}. ' * 20}") for n in range(25)]

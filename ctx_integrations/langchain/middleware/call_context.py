@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import fields
 from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -23,6 +22,7 @@ from ...prompting.cache import (
 from ...prompting.context import ContextOptions, Instructions, SystemPrompt, all_segments, static_segments
 from ...prompting.facts import Facts
 from ..prompt_cache import breakpoints, cache_support, within_rules
+from .watched import WatchedRequest
 
 logger = logging.getLogger(__name__)
 
@@ -98,13 +98,14 @@ class CallContextMiddleware(AgentMiddleware[Any, Any]):
 
         def refit(changed: _Request) -> _Request:
             if style == "plain" == self._support(changed.model)[0]:
-                return _WatchedRequest.of(changed, refit)
+                return WatchedRequest.of(changed, refit)
             segments = read_blocks(
                 changed.system_message.content if changed.system_message else "", foreign=True
             )
             return self._fitted(changed, static, with_prefix(static, segments))
 
-        return _WatchedRequest.of(request, refit, **_within_rules(request, style, ttls, system, len(static)))
+        changes = _within_rules(request, style, ttls, system, len(static))
+        return WatchedRequest.of(request.override(**changes), refit)
 
     def _support(self, model: object) -> tuple[CacheStyle, tuple[str, ...]]:
         style, ttls = cache_support(model)
@@ -116,22 +117,6 @@ class CallContextMiddleware(AgentMiddleware[Any, Any]):
             self._warned_styles.add(style)
             logger.warning("%s has no cache_ttl=%r; it is called without one.", type(model).__name__, ttl)
         return style, ttls
-
-
-class _WatchedRequest(ModelRequest[Any]):
-    """A request that is fitted again whenever a later middleware changes its model, tools or markers."""
-
-    _refit: Callable[[_Request], _Request] | None = None
-
-    @classmethod
-    def of(cls, request: _Request, refit: Callable[[_Request], _Request], **changes: Any) -> _Request:
-        watched = cls(**{field.name: getattr(request, field.name) for field in fields(request)} | changes)
-        object.__setattr__(watched, "_refit", refit)
-        return watched
-
-    def override(self, **overrides: Any) -> _Request:
-        changed = super().override(**overrides)
-        return self._refit(changed) if self._refit else changed
 
 
 def _within_rules(
