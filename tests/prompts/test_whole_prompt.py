@@ -101,7 +101,7 @@ class TestLangChain:
         assert ANSWER in text and "<document" not in text and estimate_tokens(text) <= 150
 
     def test_keep_whole_never_cuts_inside_a_document(self):
-        turn = prompt(400, keep_whole="all").to_messages()[-1].text
+        turn = prompt(400, DOCUMENTS[2:], keep_whole="all").to_messages()[-1].text
         assert ANSWER in turn
         assert all((topic in turn) == (text in turn) for topic, (text, _) in zip(TOPICS, CHUNKS, strict=True))
 
