@@ -1,11 +1,14 @@
-"""For speed.py: `fit_messages` beside LangChain's `trim_messages`, on a conversation that grows."""
+"""For speed.py: `fit_messages` beside LangChain's `trim_messages`, on a conversation that grows.
+
+The times are means, so that they include the calls that fold and index the folded turns anew.
+"""
 
 import json
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
-from statistics import median
+from statistics import fmean
 
 from langchain_core.messages import (
     AIMessage,
@@ -21,7 +24,7 @@ from ctx_integrations import estimate_tokens
 from ctx_integrations.langchain import fit_messages
 
 MESSAGES = 1000
-CALLS = 40
+CALLS = 200
 BUDGET = 8000
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -67,7 +70,7 @@ def speed_rows() -> list[Row]:
         growing = [messages[:length] for length in range(MESSAGES, MESSAGES + CALLS)]
         times = [(seconds(partial(ours, given)), seconds(partial(theirs, given))) for given in growing]
         work = f"`fit_messages` on {MESSAGES:,} messages of {name}, one more each call"
-        return Row(work, "`trim_messages`", *map(median, zip(*times, strict=True)), 0.5, 1)
+        return Row(work, "`trim_messages`", *map(fmean, zip(*times, strict=True)), 0.5, 1)
 
     return [row("a chat", chat), row("an agent's run", agent_run)]
 

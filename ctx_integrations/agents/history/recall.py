@@ -7,12 +7,13 @@ that the provider has cached.
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 
 from ...lexical.conversation import query_from
 from ...prompting.tags import join_blocks, tagged_block
 from . import markers
 from .costs import Costs
-from .search import TurnSearch, in_order
+from .search import TurnSearch, in_order, index_of
 from .window import RECALL_TOKENS, Replay, Window
 
 _TAG = "earlier_turns"
@@ -23,6 +24,11 @@ _BLOCK_SHARE = 0.25
 _QUERY_TURNS = 3
 # What our own recall and LlamaIndex's memory put before the user's words.
 _ADDED_BLOCKS = re.compile(rf"\A(?:\s*+<(memories|memory|{_TAG})>.*?</\1>)+", re.DOTALL)
+
+# Indexing takes longer than all the rest, and the folded turns change only at a fold. The key is their whole
+# text, so one conversation can never be given another's.
+_KEPT_INDEXES = 8
+_kept_index_of = lru_cache(_KEPT_INDEXES)(index_of)
 
 
 def question_at(texts: Sequence[str]) -> str:
@@ -45,7 +51,7 @@ def recalled_blocks(
     turns = _folded_turns(costs, window, before=questions[newest])
     if not turns:
         return {}
-    search = TurnSearch(turns, costs.count)
+    search = TurnSearch(turns, _kept_index_of(tuple(turns.items())), costs.count)
     texts = [messages[position].text for position in questions]
     frame = costs.count(join_blocks(tagged_block(_TAG, ""), " "))
 

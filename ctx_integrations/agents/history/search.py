@@ -29,17 +29,23 @@ def labelled(label: str, text: str) -> str:
     return f"{label}: " + _ROLE_LABEL.sub("\n  ", text)
 
 
-class TurnSearch:
-    """`turns` holds each message's label and text, by its position in the conversation."""
+Turns = Mapping[int, tuple[str, str]]
+"""Each message's label and text, by its position in the conversation."""
 
-    def __init__(self, turns: Mapping[int, tuple[str, str]], count: TokenCounter) -> None:
+
+def index_of(turns: Iterable[tuple[int, tuple[str, str]]]) -> Index:
+    return Index(
+        # The index reads a leading name as the speaker. People's own names say more than their roles.
+        Passage(text if speaker_of(text) else f"{label}: {text}", id=str(position), thread="all")
+        for position, (label, text) in turns
+    )
+
+
+class TurnSearch:
+    def __init__(self, turns: Turns, index: Index, count: TokenCounter) -> None:
         self._turns = turns
+        self._index = index
         self._count = count
-        self._index = Index(
-            # The index reads a leading name as the speaker. People's own names say more than their roles.
-            Passage(text if speaker_of(text) else f"{label}: {text}", id=str(position), thread="all")
-            for position, (label, text) in turns.items()
-        )
         self._written: dict[int, tuple[str, int]] = {}
         self._gap_cost = count(_GAP + "\n")
 

@@ -7,7 +7,7 @@ from ..archive import id_of
 from ..notes import TOOL_NAME
 from . import markers
 from .message import Message, as_json, results_with_calls
-from .search import TurnSearch, in_order, labelled
+from .search import TurnSearch, in_order, index_of, labelled
 
 
 def result_with_id(messages: Sequence[Message], id: str) -> str | None:
@@ -24,7 +24,9 @@ def search(
 ) -> str:
     """`finish(the messages that best answer the query)`, within the budget; "" if none does."""
     turns = {position: (label, text) for position, label, text in _turns(messages)}
-    found = TurnSearch(turns, count).find(query, int(budget - count(finish(""))), before=len(messages))
+    found = TurnSearch(turns, index_of(turns.items()), count).find(
+        query, int(budget - count(finish(""))), before=len(messages)
+    )
     chosen = list(found)
     while chosen and count(finish(in_order(found, chosen))) > budget:
         chosen.pop()
