@@ -9,7 +9,7 @@ from functools import partial
 
 from ..region import Kind, Region
 from ..view import View
-from . import code, diff, framed, html, json, listing, log, markdown, table, xml
+from . import code, diff, framed, html, json, listing, log, log_detection, markdown, table, xml
 from .lines import Lines, Sample, displayed
 
 # Past this depth of formats inside formats, a text is read as plain lines.
@@ -20,7 +20,9 @@ _GLANCE_CHARS = 6000
 def parse(view: View, kind: Kind | None = None) -> Region:
     """The text as the format that `kind` names, or else as the one that it shows."""
     if kind:
-        return _NAMED[kind](view)
+        # Gap markers count by a listing's own numbers, whatever it is read as.
+        numbered = listing.read(Sample(view), _NAMED[kind]) if kind in ("code", "log", "diff") else None
+        return numbered or _NAMED[kind](view)
     if view.depth > _MAX_DEPTH:
         return Lines(view)
     if not _is_plain_paragraph(view.text):
@@ -53,10 +55,6 @@ def _parse_json(view: View) -> Region:
     return region
 
 
-def _parse_code(view: View) -> Region:
-    return listing.read(Sample(view), code.parse) or code.parse(view)
-
-
 _READERS: tuple[Callable[[Sample], Region | None], ...] = (
     partial(json.read, parse=parse),
     partial(listing.read, parse=parse),
@@ -64,17 +62,18 @@ _READERS: tuple[Callable[[Sample], Region | None], ...] = (
     xml.read,
     diff.read,
     partial(framed.read, parse=parse),
+    log_detection.read_report,
     table.read,
     partial(markdown.read, parse_inner=_parse_inset),
-    log.read_log,
+    log_detection.read_log,
     code.read,
-    log.read_output,
+    log_detection.read_output,
 )
 _NAMED: dict[Kind, Callable[[View], Region]] = {
     "prose": partial(markdown.parse, parse_inner=_parse_inset),
     "log": log.Log,
     "diff": diff.Diff,
     "json": _parse_json,
-    "code": _parse_code,
+    "code": code.parse,
     "table": table.parse,
 }

@@ -19,7 +19,7 @@ DEFINITION = re.compile(
     r"|import [{(*\"]|import \w++ from |#\s?(?:include|define)\b|package [\w.:]++;?$|sub \w++ \{"
     r"|(?:export |default |pub |async )*+(?:function\b\*? ?\w*+ ?\(|func [\w(]|fn \w"
     r"|CREATE (?:TABLE|VIEW|INDEX|FUNCTION|OR) |(?:const|let|var) \w++ ?[=:]"
-    r"|impl[ <]|(?:struct|interface|enum) \w++ ?[{<])|(?:public|private|protected|static) .*[({;])"
+    r"|impl[ <]|(?:struct|interface|enum) \w++ ?[{<])|(?:public|private|protected|static) (?:[\w<>\[\],.?]++ ){0,5}[\w<>\[\],.?]++ ?[({;=])"
 )
 # A clause of a contract ends in a semicolon too, but has none of code's other signs.
 _STATEMENT = re.compile(
@@ -28,18 +28,21 @@ _STATEMENT = re.compile(
     r"|\s++(?:return\b|raise \w|(?:if|elif|for|while|else|try|except|with)\b.*:$"
     r"|[\w.\[\]]++ [-+]?= |[\w.]++\(.*[(),]$)"
 )
+_CLAUSE = re.compile(r"[^/#]*?(?: [^\W\d_]++,?+){6} ")
 _READ_CHARS = 300
 
 
 def read(sample: Sample) -> Region | None:
-    defining, stating = sample.share(DEFINITION.match), sample.share(_STATEMENT.match)
-    is_code = 2 * defining + stating >= _MIN_CODE_SHARE * (1 if defining else 2) or _opens_as_code(
-        sample.head
-    )
-    return parse(sample.view) if is_code else None
+    defining, stating = sample.share(DEFINITION.match), sample.share(_is_statement)
+    is_code = 2 * defining + stating >= _MIN_CODE_SHARE * (1 if defining else 2)
+    return parse(sample.view) if is_code or opens_as_code(sample.head) else None
 
 
-def _opens_as_code(head: list[str]) -> bool:
+def _is_statement(line: str) -> bool:
+    return bool(_STATEMENT.match(line)) and not _CLAUSE.match(line)
+
+
+def opens_as_code(head: list[str]) -> bool:
     """Code can be mostly comments and docstrings, which read as prose."""
     start = next((line for line in head if line.strip() and not line.startswith("# ")), "")
     return start.startswith(("#!/", '"""', 'r"""', "/*", "// ", "<?php")) or bool(

@@ -1,7 +1,7 @@
 """Failures, found by how tools word them and not by the query."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,7 +15,8 @@ _SIGNS = {
     "crash": 0.8, "critical": 0.8, "severe": 0.8, "assert": 0.6, "denied": 0.7, "refused": 0.7,
     "cannot ": 0.6, "could not ": 0.6, "unable to ": 0.6, "timed out": 0.7, "abort": 0.7, "killed": 0.7,
     "not ok ": 1.0, "segmentation fault": 1.0, "no such ": 0.6, "undefined reference": 0.8,
-    "out of memory": 0.8, "not found": 0.4, "warn": 0.3, "✗": 1.0, "✘": 1.0, "✕": 1.0,
+    "out of memory": 0.8, "not found": 0.4, "expected": 0.4, "missing": 0.4, "invalid": 0.4, "mismatch": 0.4,
+    "warn": 0.3, "✗": 1.0, "✘": 1.0, "✕": 1.0,
     "✖": 1.0, "❌": 1.0, "失败": 0.8, "错误": 0.8, "エラー": 0.8, "ошибка": 0.8, "fehler": 0.8, "erreur": 0.8,
 }  # fmt: skip
 # From this strength up a sign is more than a warning.
@@ -24,21 +25,26 @@ _BEFORE_CHARS, _AFTER_CHARS = 8, 14
 _ENDING = re.compile(r"(?:s|ed|ing|ures?|ion|ked)?+(?![a-z_]|[-./][a-z])")
 _NONE_AFTER = re.compile(r"""[a-z]*+"?\s?[:=]\s?(?:0(?![.\d]*[1-9x])|null|none|false|""|\[\]|\{\})""")
 _NONE_BEFORE = re.compile(r"(?:\b(?:0|no|without|zero) |[-_/]|\bon)$")
+_COUNT = re.compile(
+    r"""(?i)\d (?:errors|error\b(?-i:(?<!R))|fail|warning)|(?:error|fail|warn)[a-z]*+"?\s?[:=]\s?\d++(?![^\s,])"""
+)
 _PASSES = re.compile(r"[✓✔]|\bPASS(?:ED)?\b|\.\.\. ok\b|^ok ")
 _PASS_REACH_CHARS = 200
 _BAD_EXIT = re.compile(r"xit(?:ed)?(?: with)?(?: (?:exit |non-zero )?(?:code|status))?:? [1-9]\d{0,2}\b")
 
 
-def failure_strength(text: str, starts: Ints, wording: str | None = None) -> Floats:
-    """How plainly each unit reports a failure, in 0..1. `wording` is a shorter text of the same words."""
-    signs = list(
-        _SIGNS if wording is None or wording is text else filter(wording.lower().__contains__, _SIGNS)
-    )
+def failure_strength(text: str, starts: Ints) -> Floats:
+    """How plainly each unit reports a failure, in 0..1."""
     result = np.zeros(len(starts))
-    for base, block in blocks(text) if signs else ():
-        for offsets, strengths in _signs_in(block, signs):
+    for base, block in blocks(text):
+        for offsets, strengths in _signs_in(block):
             np.maximum.at(result, starts.searchsorted(np.add(offsets, base), "right") - 1, strengths)
     return result
+
+
+def count_offsets(text: str) -> list[int]:
+    """Where a number stands by a sign, so that it depends on the number whether anything failed."""
+    return [found.start() for found in _COUNT.finditer(text)]
 
 
 def exit_offsets(text: str) -> list[int]:
@@ -47,7 +53,7 @@ def exit_offsets(text: str) -> list[int]:
 
 
 def reports_failure(line: str) -> bool:
-    return any(max(strengths) >= FAILED for _, strengths in _signs_in(line, _SIGNS))
+    return any(max(strengths) >= FAILED for _, strengths in _signs_in(line))
 
 
 def reports_success(line: str) -> bool:
@@ -55,12 +61,12 @@ def reports_success(line: str) -> bool:
     return _PASSES.search(line[:_PASS_REACH_CHARS]) is not None
 
 
-def _signs_in(text: str, signs: Iterable[str]) -> Iterator[tuple[list[int], list[float]]]:
+def _signs_in(text: str) -> Iterator[tuple[list[int], list[float]]]:
     # The one letter whose lower case is longer would shift every offset after it.
     text = text.replace("İ", "I")
     lowered = text.lower()
     padded = " " * _BEFORE_CHARS + text
-    for sign in signs:
+    for sign in _SIGNS:
         if sign in lowered:
             offsets = find_all(lowered, sign)
             width = _BEFORE_CHARS + len(sign) + _AFTER_CHARS

@@ -129,6 +129,9 @@ class Lines(Region):
     def __init__(self, view: View) -> None:
         starts, ends = line_spans(view.text)
         super().__init__(view, starts, ends, (starts == ends) * np.int64(Role.FURNITURE))
+        self.is_joined = self.size * JOINED_UNIT_CHARS < 2 * len(view.text) and self.size < view.text.count(
+            "\n"
+        )
 
     def context(self, unit: int) -> list[int]:
         return list(less_indented(self.text_of, unit))

@@ -1,91 +1,81 @@
 """Logs, command output and settings: a unit is a line, and an error has its trace as companions."""
 
-import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ...lexical.arrays import Flags, Floats
-from ..region import MAX_UNFOLDED, Region, Repeats
+from ..distinct import Distinct
+from ..region import MAX_UNFOLDED, Repeats, Role
 from ..view import View
-from .failures import FAILED, exit_offsets, failure_strength, reports_failure, reports_success
-from .lines import Lines, Sample, displayed
+from .failures import (
+    FAILED,
+    count_offsets,
+    exit_offsets,
+    failure_strength,
+    reports_failure,
+    reports_success,
+)
+from .lines import Lines, displayed
 from .log_events import Events
-from .log_numbers import odd_numbers
-from .log_repeats import shapes, without_time, wordings
-from .sentences import reads_as_prose
-from .table_layouts import label_and_figures
+from .log_layout import Layout, Mark
+from .log_oddities import odd_numbers, odd_words
+from .log_repeats import NOT_OF_SHAPE, NOT_OF_WORDING, line_keys, without_time
 
 _FEW = 4
 _MAX_RARE_COUNT = 2
 _RARE_SHARE = 0.005
 _MAX_CHECKED_FAILURES = 400
+_DIAGNOSTIC_STRENGTH = 0.6
 # How much a line tells by its place and its shape alone.
 _TAIL = (1.0, 0.7, 0.6, 0.4, 0.4, 0.3, 0.3)
-_RARE, _FIRST_OF_SHAPE, _ORDINARY = 0.4, 0.2, 0.02
-
-_MIN_LOG_SHARE = 0.4
-_MAX_PROSE_SHARE = 0.5
-_MAX_DISTINCT_SHARE = 0.5
-_MIN_REPEATING_LINES = 20
-
-_TIME = re.compile(r":\d\d:\d\d")
-_LOG_LINE = re.compile(
-    r"\W{0,3}(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b|[\w./\\\-]++(?<!\d):\d++[:-]"
-    r"|\s++(?:at [\w$.<>/]++ ?\(|File \")|\d++[:-](?!\d)|[\d\-/:., ]++(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL)"
-)
-# What programs print and people seldom write: paths, flags, versions, hashes, prompts and marks.
-_MACHINE_LINE = re.compile(
-    r"\w[/\\][\w.\-]++[/\\.]\w| --?[a-zA-Z]|[a-z]=\S|::|\d\.\d++\.\d|[a-z]_[a-z]"
-    r"|\b(?=[a-f]*+\d)[0-9a-f]{7,40}\b(?<!\d{7})"
-    r"|\w\.(?:py|js|ts|rs|go|c|h|java|rb|json|yml|txt|md)\b|\.\.\. ?\w++$"
-    r"|^\s*+(?:[$>~✓✔✗✘×] |=>|[=_\-]{4,}+ \S|\[\w++\] |E {2}|Author: |Date: )"
-)
-_SETTING = re.compile(r"\s++(?:- )?[\w.\-]++:(?: |$)|[a-z_.\-]++:$|\s*+[\w.\-]++ ?= ?\S|\s++\"[^\"]++\": ")
-_DIGITS = dict.fromkeys(b"0123456789")
-
-
-def read_log(sample: Sample) -> Region | None:
-    """A log by its times and levels."""
-    is_log = sample.share(lambda line: _TIME.search(line, 0, 80) or _LOG_LINE.match(line)) >= _MIN_LOG_SHARE
-    return Log(sample.view) if is_log else None
-
-
-def read_output(sample: Sample) -> Region | None:
-    """Settings, and what a command printed: lines that repeat, or that are full of a machine's words."""
-    if sample.share(_SETTING.match) >= _MIN_LOG_SHARE:
-        return Log(sample.view, folds=False)
-    if "\x1b[" in sample.text:
-        return Log(sample.view)
-    lines = sample.lines
-    if sample.share_of_chars(reads_as_prose) >= _MAX_PROSE_SHARE:
-        return None
-    if sample.share(lambda line: len(label_and_figures(line)[1]) > 1) >= _MIN_LOG_SHARE:
-        return None  # a table's rows differ only in their numbers too
-    distinct = {line.translate(_DIGITS) for line in lines}
-    repeats = len(lines) >= _MIN_REPEATING_LINES and len(distinct) < _MAX_DISTINCT_SHARE * len(lines)
-    # Cells on lines of their own, as a PDF gives them, repeat too.
-    repeats = repeats and sample.share(lambda line: " " in line.strip()) >= _MIN_LOG_SHARE
-    return Log(sample.view) if repeats or sample.share(_MACHINE_LINE.search) >= _MIN_LOG_SHARE else None
+_RARE, _FIRST_OF_WORDING, _ORDINARY = 0.4, 0.2, 0.02
+_LEAD_FACTOR = 1.3
+_ORDER_DECAY, _HISTORY_DECAY = 0.1, 0.2
+# Totals are sought among this many of the last lines.
+_CLOSING_LINES = 40
+_MAX_TOTALS = 3
+_MAX_FIRST_LINE_CHARS = 100
 
 
 class Log(Lines):
     kind = "log"
+    _folds = True
 
-    def __init__(self, view: View, folds: bool = True) -> None:
+    def __init__(self, view: View) -> None:
         super().__init__(displayed(view))
-        # Joined lines have no shapes to compare.
-        self._folds = folds and self.size >= self.text.count("\n")
+        self._folds &= not self.is_joined
+        self._distinct = Distinct(self, self.repeats)
+        self._layout = Layout(self, self._distinct)
         self._events = Events(self)
+        self._contexts: dict[int, list[int]] = {}
+        foreign = self._layout.library_lines()
+        self.roles[foreign] = np.maximum(self.roles[foreign], Role.ASIDE)
 
     def context(self, unit: int) -> list[int]:
-        return self._events.headers(unit)
+        if unit not in self._contexts:
+            layout = self._layout
+            # In a failed test's source, indentation does not say what a line belongs to.
+            above = layout.diagnostic(unit) or (
+                [] if layout.in_failed_test[unit] else self._events.headers(unit)
+            )
+            self._contexts[unit] = layout.titles(unit) + above
+        return self._contexts[unit]
+
+    def group(self, unit: int) -> Sequence[int]:
+        others = self._layout.key_lines(unit) + self._summary
+        return [unit, *others] if others else ()
 
     def companions(self, unit: int) -> list[int]:
         if reports_failure(self.text_of(unit)):
-            return self._events.companions(unit, self._is_rare)
-        return self._events.companions(unit, None) + self._events.record(unit)
+            lines = self._events.companions(unit, self._is_rare)
+        else:
+            lines = self._events.companions(unit, None) + self._events.record(unit)
+            # A long list under a line is not part of it, as a trace is of its error.
+            total = self._wordings.total
+            lines[_FEW:] = [line for line in lines[_FEW:] if total.item(line) <= MAX_UNFOLDED]
+        return [line for line in lines if self.roles.item(line) != Role.ASIDE]
 
     def gist(self, unit: int) -> Hashable | None:
         if self.repeats is None:
@@ -98,49 +88,116 @@ class Log(Lines):
             return None
         return untimed, *self.context(unit)
 
+    def stands_alone(self, unit: int) -> bool:
+        is_part = self._layout.marks.item(unit) in (Mark.ARROW, Mark.QUOTE, Mark.VERDICT)
+        return not is_part and self._events.stands_alone(unit)
+
     @cached_property
     def repeats(self) -> Repeats | None:
-        return Repeats.of(shapes(self.text, self.size)) if self._folds else None
-
-    @cached_property
-    def _wordings(self) -> Repeats:
-        return Repeats.of(wordings(self.text, self.size) if self._folds else np.arange(self.size))
+        return Repeats.of(line_keys(self.text, self.size, NOT_OF_SHAPE)) if self._folds else None
 
     def failures(self) -> Floats:
-        strength = failure_strength(self.text, self.starts, self._distinct_lines())
+        distinct, layout = self._distinct, self._layout
+        if self.repeats and distinct.text is not self.text and (counts := count_offsets(distinct.text)):
+            # "0 errors" has the shape of "3 errors", so one of them cannot stand for the other.
+            is_count = np.isin(distinct.of_unit, distinct.starts.searchsorted(counts, "right") - 1)
+            distinct = Distinct(
+                self, Repeats.of(np.where(is_count, np.arange(self.size), self.repeats.first))
+            )
+        strength = failure_strength(distinct.text, distinct.starts)[distinct.of_unit]
+        strength[(layout.marks == Mark.DIAGNOSTIC) & (strength == 0)] = _DIAGNOSTIC_STRENGTH
         _, total, before = self._wordings
-        strength[(total > MAX_UNFOLDED) & (total - before > 1)] = 0.0
+        strength[((total > MAX_UNFOLDED) & (total - before > 1)) | (layout.marks == Mark.QUOTE)] = 0.0
         for unit in np.flatnonzero(strength >= FAILED)[-_MAX_CHECKED_FAILURES:].tolist():
             strength[unit] *= not reports_success(self.text_of(unit))
-        return strength
+        return np.where(layout.in_failed_test, layout.marks == Mark.VERDICT, strength)
 
     def exits(self) -> Flags:
         exits = np.zeros(self.size, bool)
         exits[self.starts.searchsorted(exit_offsets(self.text), "right") - 1] = True
         return exits
 
-    def stands_alone(self, unit: int) -> bool:
-        return self._events.stands_alone(unit)
-
     def prominence(self) -> Floats:
         if self.repeats is None:
             return super().prominence()
         _, total, before = self._wordings
-        prominence = np.where(before == 0, _FIRST_OF_SHAPE, _ORDINARY * (total <= MAX_UNFOLDED))
+        prominence = np.where(before == 0, _FIRST_OF_WORDING, _ORDINARY * (total <= MAX_UNFOLDED))
         # Being rare says more, the fewer lines are.
         rare = total <= _MAX_RARE_COUNT
-        prominence[rare] += (_RARE - _FIRST_OF_SHAPE) * (1 - rare.mean())
+        prominence[rare] += (_RARE - _FIRST_OF_WORDING) * (1 - rare.mean())
+        odd, leads = (
+            values[self._distinct.of_unit] * (self.repeats.before == 0)
+            for values in odd_words(self._distinct)
+        )
+        prominence *= np.where(leads, _LEAD_FACTOR, 1.0) / (1.0 + np.cumsum(before == 0)) ** _ORDER_DECAY
         for unit, worth in zip(np.flatnonzero(self.ends > self.starts)[::-1], _TAIL, strict=False):
             # The last record of a list is no summary, and its values would pass for the matching one's.
             if total[unit] - before[unit] <= _MAX_RARE_COUNT and self.stands_alone(unit):
                 prominence[unit] = max(prominence[unit], worth)
-        return np.maximum(prominence, odd_numbers(self, self.repeats, MAX_UNFOLDED))
+        prominence = np.maximum(np.maximum(prominence, odd), odd_numbers(self, self.repeats, MAX_UNFOLDED))
+        # A diagnostic's place and source come with its message.
+        prominence[(self._layout.marks == Mark.ARROW) | (self._layout.marks == Mark.QUOTE)] = _ORDINARY
+        return prominence
 
-    def _distinct_lines(self) -> str | None:
-        if self.repeats is None:
-            return None
-        firsts = np.flatnonzero(self.repeats.before == 0)
-        return "\n".join(map(self.text_of, firsts.tolist())) if 2 * len(firsts) < self.size else None
+    @cached_property
+    def _summary(self) -> list[int]:
+        """The totals at the end, and a first line that says what all is about, such as the branch."""
+        total = self._wordings.total
+        closing = range(self.size)[-_CLOSING_LINES:]
+        totals = [line for line in closing if total.item(line) <= _FEW and self._layout.is_totals(line)]
+        first = self.text_of(0)
+        is_title = total[0] == 1 and len(first) <= _MAX_FIRST_LINE_CHARS and without_time(first) == first
+        return totals[-_MAX_TOTALS:] + [0] * bool(is_title and self.stands_alone(0))
+
+    @cached_property
+    def _wordings(self) -> Repeats:
+        if not self._folds:
+            return Repeats.of(np.arange(self.size))
+        distinct = self._distinct
+        return Repeats.of(line_keys(distinct.text, len(distinct.starts), NOT_OF_WORDING)[distinct.of_unit])
 
     def _is_rare(self, unit: int) -> bool:
         return bool(self._wordings.total[unit] <= max(_MAX_RARE_COUNT, self.size * _RARE_SHARE))
+
+
+class Inventory(Log):
+    """A list of like things, such as changed files. Their order counts, and their words report no failure."""
+
+    _folds = False
+
+    def companions(self, unit: int) -> list[int]:
+        return []
+
+    def failures(self) -> Floats:
+        return np.zeros(self.size)
+
+
+class History(Inventory):
+    """Commits, newest first. Each line comes with its commit's hash and subject."""
+
+    def context(self, unit: int) -> list[int]:
+        return self._layout.titles(unit)
+
+    def group(self, unit: int) -> Sequence[int]:
+        return [unit, *self._layout.key_lines(unit)]
+
+    def companions(self, unit: int) -> list[int]:
+        """Who wrote the commit, and when."""
+        titles = self.context(unit)
+        return list(range(titles[0] + 1, titles[-1] - 1)) if titles else []
+
+    def prominence(self) -> Floats:
+        opens = self._layout.marks == Mark.COMMIT
+        prominence: Floats = (
+            np.where(opens, 1.0, _FIRST_OF_WORDING) / (1.0 + opens.cumsum()) ** _HISTORY_DECAY
+        )
+        return prominence
+
+
+class Settings(Log):
+    """Equal lines of two records are no repeats, and the last line is no summary."""
+
+    _folds = False
+
+    def group(self, unit: int) -> Sequence[int]:
+        return ()

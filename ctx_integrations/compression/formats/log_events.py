@@ -8,6 +8,7 @@ from itertools import islice
 from ..region import Region
 from .failures import reports_failure, reports_success
 from .lines import indent, less_indented
+from .log_layout import RUNNER_PREFIX
 
 _MAX_TRACE_LINES = 200
 _MAX_DETAIL_LINES = 5
@@ -17,12 +18,9 @@ _MAX_LOOK_BACK = 200
 _OPENING_LINES = 20
 _READ_CHARS = 300
 
-# What a CI runner or a container puts before every line of the program's own output.
-_RUNNER_PREFIX = re.compile(
-    r"(?:[^\t]{0,80}+\t){0,2}\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}+Z\]? (?: (?=INFO|WARN))?|[\w.\-]{1,40}+ ++\| "
-)
+_RUNNER_PREFIX = re.compile(RUNNER_PREFIX)
 _TRACE_LINE = re.compile(
-    r"\s++\S|Caused by|E {2}|> |goroutine \d|stack backtrace"
+    r"\s++\S|Caused by|E {2}|> |\d++ ++\||help: |goroutine \d|stack backtrace"
     r"|[\w.$]++(?<=Error):|[\w.$]++(?<=Exception)(?::|$)"
 )
 _PYTHON_TRACE = "Traceback (most"
@@ -31,7 +29,7 @@ _STANDS_FOR_ITSELF = re.compile(r"\d\d:\d\d:\d\d|\b(?:TRACE|DEBUG|INFO|WARN|ERRO
 _PART_OF_RECORD = re.compile(r"[<)\]}`]|\[\[|---|commit \w++$|[\w.\-]++(?::\s++| ?= ?)\S++$|(?:Author|Date):")
 _ROUTINE = re.compile(r".{0,60}?\b(?:TRACE|DEBUG|INFO)\b")
 _RECORD_END = re.compile(r"\s*+$|---|\[\[?[\w .\-]++\]\]?$|</?(?:tr|item|li|entry)>")
-_SECTION = re.compile(r"\[[\w .\-\"/:]+\]$|==> .* <==$")
+_SECTION = re.compile(r"\[[\w .\-\"/:]+\]$")
 _NUMBERED_MATCH = re.compile(r"\d++[:-]")
 _FILE_HEADING = re.compile(r"(?=.*[./])[\w./\\\-]++$")
 
@@ -64,7 +62,7 @@ class Events:
             return below
         if is_detail:
             return self._details(number, is_detail)
-        return self._siblings(number, depth) if depth else []
+        return self._siblings(number, depth) if _FIELD.match(body) or "=" in body else []
 
     def headers(self, number: int) -> list[int]:
         """The lines that say what this one belongs to: less indented ones, a section, a file's name."""

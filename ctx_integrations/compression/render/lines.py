@@ -132,6 +132,7 @@ def _repeats_omitted(region: Region, units: list[int]) -> dict[int, int]:
         for unit in lines:
             shape = first.item(unit)
             more = total.item(unit) - times_shown[shape]
-            if shape not in noted and more >= enough and region.stands_alone(unit):
+            splits = unit + 1 in kept and unit in region.context(unit + 1)
+            if shape not in noted and more >= enough and not splits and region.stands_alone(unit):
                 noted[shape] = unit, more
     return dict(noted.values())

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...lexical.arrays import Ints
+from ...lexical.arrays import Floats, Ints
 from ..region import MAX_UNFOLDED, Region, Role
 from .model import Features, earlier, fading, later
 
@@ -14,10 +14,10 @@ _TAIL_LINES = 400
 _LONG_LINE_CHARS = 400
 
 
-def failure_features(region: Region) -> tuple[Ints, Features]:
-    """The lines worth keeping, and their features."""
-    lines = np.flatnonzero(region.roles < Role.HEADING)
-    strength = region.failures()[lines]
+def failure_features(region: Region, failures: Floats | None = None) -> tuple[Ints, Features]:
+    """The lines worth keeping, and their features. `failures` are the region's, if they are at hand."""
+    lines = np.flatnonzero(region.roles < Role.ASIDE)
+    strength = (region.failures() if failures is None else failures)[lines]
     exits = region.exits()[lines] * 1.0
     failed = (strength >= _FAILED) * strength
     size = len(lines)

@@ -10,15 +10,23 @@ _FAILURE = re.compile(
     r"(?i)\b(?:fail|error|crash|broke|break|wrong|red\b|exception|problem|issue|bug|why\b|caus|unhealthy|down\b"
     r"|fix|fehler|warum|échou|erreur|pourquoi|fall[oóa]|ошибк|почему|упал)|失败|错误|失敗|エラー|실패|오류"
 )
-# These frame a question and name nothing: "why did the build fail" is no search for "build".
+# These frame a request and name nothing: "why did the build fail" is no search for "build".
 _FAILURE_FRAMING = frozenset(
-    search_terms("build job run test pipeline ci step log fail failure error wrong red cause go fix")
+    search_terms("build job run test pipeline ci step log fail failure error wrong red cause go fix bug")
+)
+_TASK_FRAMING = _FAILURE_FRAMING.union(
+    search_terms(
+        "review change recent recently latest last new summarize summarise summary overview explain describe "
+        "show look see check please happen make pass work commit diff patch git repo repository history output"
+    )
 )
 _CODE_FRAMING = frozenset(
     search_terms(
-        "python python2 python3 javascript typescript java golang rust ruby code function method use"
+        "python python2 python3 javascript typescript java golang rust ruby code function method use fix bug"
     )
 )
+_NAME = re.compile(r"\b[^\W\d]\w{2,}")
+_IDENTIFIER = re.compile(r"_|[a-z][A-Z\d]")
 _FRAMING_WEIGHT = 0.3
 _SYNONYM_WEIGHT = 0.35
 
@@ -64,8 +72,19 @@ def asks_about_failure(query: Query) -> bool:
     return _FAILURE.search(query.text) is not None
 
 
-def without_failure_framing(query: Query) -> Query:
-    return query.reweighted(_FAILURE_FRAMING, _FRAMING_WEIGHT**2)
+def without_framing(query: Query) -> Query:
+    """For what a tool printed. "Review my changes" is left with no terms, and so gets an overview."""
+    if all(term.key in _TASK_FRAMING for term in query.terms) and len(query.terms) > 1:
+        return Query("")
+    return query.reweighted(_FAILURE_FRAMING, _FRAMING_WEIGHT**2) if asks_about_failure(query) else query
+
+
+def named_definition(query: Query) -> re.Pattern[str] | None:
+    """Finds the name that the query gives, in a heading. A plain word is a name only in a short request."""
+    is_short = sum(term.key not in _CODE_FRAMING for term in query.terms) == 1
+    words = set(_NAME.findall(query.text, 0, _READ_CHARS))
+    names = sorted(word for word in words if is_short or _IDENTIFIER.search(word))
+    return re.compile(rf"\b(?:{'|'.join(names)})(?: ?[(<]|:$| \{{| = )") if names else None
 
 
 def for_code(query: Query) -> Query:

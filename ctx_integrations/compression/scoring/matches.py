@@ -2,94 +2,122 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from ...lexical.arrays import Flags, Floats, Ints
-from ...lexical.bm25 import idf
+from ...lexical.bm25 import K1, B, idf, saturation
 from ...lexical.needles import Query
 from ...lexical.scanning import Counts, scan
-from ..region import MAX_UNFOLDED, Genre, Region, Role
+from ..distinct import Distinct
+from ..region import MAX_UNFOLDED, Genre, Region, Repeats, Role
 from .model import Features, earlier, fading, later, relative
 
 # The best match for a telling query is 1. What is below this share of the best is no match.
 MIN_MATCH = 0.2
+# Code seldom has the question's words, so there a faint match still beats none.
+_MIN_BLOCK_MATCH = 0.03
+# More than any budget holds. It bounds the memory for features.
+_MAX_CANDIDATES = 200_000
 # A match is telling where it is as rare as a term that only this many units hold.
 _TELLING_HOLDERS = 4
 _INHERITED_SHARE = 0.7
 _WANTED_CROWD = 0.45
 _LONG_UNIT_CHARS = 2000
+# An odd multiplier with well-spread bits, for hashing.
+_MIXER = 0x2545F4914F6CDD1D
 
 
 class Matches:
+    """`shares` has each unit's match as a share of the best.
+
+    `confidence` is 1 where the query really chooses, and less where most units match or only a small part of
+    the query does.
+    """
+
     def __init__(self, region: Region, query: Query) -> None:
         self._region = region
+        self._distinct = distinct = Distinct(region, _alike(region, query))
         decoded = region.decoded()
-        hits = scan(query, decoded.text if decoded else region.text)
+        hits = scan(query, decoded.text if decoded else distinct.text)
         hits = replace(hits, offset=decoded.original(hits.offset)) if decoded else hits
-        edges = np.append(0, region.starts[1:])
-        if region.genre is Genre.ROWS:
+        if region.genre is Genre.ROWS and region.column_names():
             # A column's name is the same for every row, and chooses none.
-            hits = hits.where(
-                hits.offset
-                >= region.starts[(region.roles != Role.HEADING).argmax()] * bool(region.column_names())
-            )
-        self._hits, self._edges = hits, edges
-        self._counts = counts = hits.per_unit(edges)
-        self._own = counts.coverage()
+            hits = hits.where(hits.offset >= region.starts[(region.roles != Role.HEADING).argmax()])
+        self._hits, self._edges = hits, np.append(0, distinct.starts[1:])
+        self._counts = counts = hits.per_unit(self._edges)
+        self._rarity = counts.rarity_with(distinct.copies)
+        self._own = counts.coverage(self._rarity)[distinct.of_unit]
         reach = region.reach()
         self.can_stand = _can_stand(region)
         scores = (_inherited(counts, *reach) if reach else self._own) * self.can_stand
         best = float(scores.max())
         self.shares = scores / (best or 1.0)
         self.confidence = math.sqrt(min(best / (0.8 * math.log(2 + region.size / _TELLING_HOLDERS)), 1.0))
-        """1 where the query really chooses, and less where most units match or only a small part of it does.
-        """
 
     def candidates(self) -> Ints:
-        chosen = self.shares >= MIN_MATCH
-        if (repeats := self._repeats) is not None:
+        chosen = self.shares >= (_MIN_BLOCK_MATCH if self._region.genre is Genre.BLOCKS else MIN_MATCH)
+        if self._turns is not None:
             # A crowd of like lines gives its first and last, unless it is what was asked for.
-            chosen &= (
-                (repeats[0] <= MAX_UNFOLDED)
-                | (repeats[1] <= 1)
-                | (self.shares * self.confidence > _WANTED_CROWD)
-            )
-        return chosen.nonzero()[0]
+            crowd, turn = self._turns
+            chosen &= (crowd <= MAX_UNFOLDED) | (turn <= 1) | (self.shares * self.confidence > _WANTED_CROWD)
+        units = chosen.nonzero()[0]
+        if len(units) > _MAX_CANDIDATES:
+            units = np.sort(units[np.argsort(-self.shares[units], kind="stable")[:_MAX_CANDIDATES]])
+        return units
 
-    @property
-    def _repeats(self) -> tuple[Ints, Ints] | None:
+    @cached_property
+    def _turns(self) -> tuple[Ints, Ints] | None:
         """How many lines are alike in shape and match, and each one's turn: the first, the last, the second."""
-        if "_turns" not in vars(self):
-            repeats = self._region.repeats
-            if repeats is not None:
-                _, total, before = type(repeats).of(
-                    repeats.first * 1024 + (self.shares * 1000).astype(np.int64)
-                )
-            self._turns = (
-                None if repeats is None else (total, np.minimum(2 * before, 2 * (total - before) - 1))
-            )
-        return self._turns
+        if (repeats := self._region.repeats) is None:
+            return None
+        _, total, before = Repeats.of(repeats.first * 1024 + (self.shares * 1000).astype(np.int64))
+        return total, np.minimum(2 * before, 2 * (total - before) - 1)
 
     def features(self, units: Ints) -> Features:
         region, shares = self._region, self.shares
-        lengths = region.ends - region.starts
         firsts = np.flatnonzero(np.append(True, region.blocks[1:] != region.blocks[:-1]))
-        counts = self._counts if len(firsts) == region.size else self._hits.per_unit(self._edges[firsts])
         block = firsts.searchsorted(units, "right") - 1
-        block_lengths = np.add.reduceat(lengths, firsts)
+        lengths = np.add.reduceat(region.ends - region.starts, firsts)
+        if len(firsts) < region.size:
+            bm25 = self._hits.per_unit(self._edges[firsts]).bm25(lengths)
+        else:
+            bm25 = self._bm25(lengths.sum() / region.size or 1.0)
         parents, strong = region.parents[units], shares**3
         return {
             "match": shares[units],
             "strong_match": strong[units],
-            "bm25": relative(counts.bm25(block_lengths))[block],
+            "bm25": relative(bm25)[block],
             "head": relative(self._own)[parents] * (parents >= 0),
             "previous": earlier(strong)[units],
             "next": later(strong)[units],
             "near": relative(fading(strong, 2) + fading(strong[::-1], 2)[::-1])[units],
-            "length": np.log1p(np.minimum(block_lengths[block], _LONG_UNIT_CHARS)),
-            "repeat": np.zeros(len(units)) if self._repeats is None else np.log1p(self._repeats[1][units]),
+            "length": np.log1p(np.minimum(lengths[block], _LONG_UNIT_CHARS)),
+            "repeat": np.zeros(len(units)) if self._turns is None else np.log1p(self._turns[1][units]),
         }
+
+    def _bm25(self, mean_length: float) -> Floats:
+        counts, distinct = self._counts, self._distinct
+        lengths = (distinct.ends - distinct.starts)[counts.unit] / mean_length
+        saturated = counts.best * saturation(counts.tf / counts.best, lengths, K1, B)
+        return counts.total(saturated, self._rarity)[distinct.of_unit]
+
+
+def _alike(region: Region, query: Query) -> Repeats | None:
+    """Lines of one shape match alike, unless the query's numbers tell them apart. One is scanned for all."""
+    numbers = query.numbers_only()
+    if region.repeats is None or not numbers.terms:
+        return region.repeats
+    hits = scan(numbers, region.text)
+    lines = region.starts.searchsorted(hits.offset, "right") - 1
+    places = (
+        (hits.offset - region.starts[lines]) * 1024 + hits.term + (hits.grade * 100).astype(np.int64) * 2**40
+    )
+    keys = region.repeats.first.copy()
+    mixed = places * _MIXER
+    np.add.at(keys, lines, (mixed ^ (mixed >> 29)) * _MIXER)
+    return Repeats.of(keys)
 
 
 def _can_stand(region: Region) -> Flags:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...lexical.arrays import Floats, Ints
+from ...lexical.arrays import Flags, Floats, Ints
 from ...lexical.needles import Query
 from ..region import Genre, Region, Role
 from . import intent
@@ -19,7 +19,14 @@ from .row_features import EXTREMES, row_features
 _DECISIVE = 0.75
 # What an overview is worth beside the matches, even where they are sure.
 _MIN_OVERVIEW = 0.01
-_UNASKED_FAILURE_SHARE = 0.5
+_ASKED_OVERVIEW = 0.5
+# Any definition that matches says more than the signatures of the others.
+_OUTLINE_SHARE = 0.02
+_NAMED_SHARE = 0.8
+_READ_HEADING_CHARS = 200
+_ASKED_FAILURE_SHARE, _UNASKED_FAILURE_SHARE = 0.95, 0.5
+_STRIKING = 0.2
+_ASIDE_PROMINENCE = 0.05
 _PLAIN_SIGNS = 0.3
 _FAILED = 0.5
 
@@ -41,8 +48,8 @@ def match_features(region: Region, query: Query) -> tuple[str, Matches, Ints, Fe
         return "rows", matches, *row_features(region, query, matches, wishes)
     if region.kind == "code":
         query = intent.for_code(query)
-    elif intent.asks_about_failure(query):
-        query = intent.without_failure_framing(query)
+    else:
+        query = intent.without_framing(query)
     matches = Matches(region, query)
     units = matches.candidates()
     return region.genre.name.lower(), matches, units, matches.features(units)
@@ -53,11 +60,18 @@ def rate(region: Region, query: Query) -> Rating:
     model, matches, units, features = match_features(region, query)
     confidence = matches.confidence**2 if len(units) else 0.0
     asked = intent.asks_about_failure(query) and region.kind not in ("code", "diff")
-    share = max(1 - confidence, 0.5 if asked else _MIN_OVERVIEW)
-    chances = _spread(region, units, model, features) * (1 - share)
+    share = max(1 - confidence, _ASKED_OVERVIEW if asked else _MIN_OVERVIEW)
+    chances = _spread(region, units, model, features)
+    if region.genre is Genre.BLOCKS and region.kind == "code" and len(units):
+        share *= _OUTLINE_SHARE
+        if (named := _named(region, query, units)).any():
+            chances = (1 - _NAMED_SHARE) * chances + _NAMED_SHARE * as_chances(named * (chances + 1e-3))
+    chances *= 1 - share
     is_answered = len(units) and matches.confidence >= _DECISIVE
     if is_answered and region.genre in (Genre.ROWS, Genre.RECORDS):
-        return Rating(chances, (lambda: _failed(region, matches) * share) if asked else None, share)
+        return Rating(
+            chances, (lambda: _failed(region, matches, region.failures()) * share) if asked else None, share
+        )
     return Rating(chances, lambda: _overview(region, matches, asked, bool(is_answered)) * share, share)
 
 
@@ -68,26 +82,39 @@ def _spread(region: Region, units: Ints, model: str, features: Features) -> Floa
     return chances
 
 
+def _named(region: Region, query: Query, units: Ints) -> Flags:
+    """Of these units, the ones whose own heading has a name in the query: "fix the bug in parse_date"."""
+    named = np.zeros(region.size, bool)
+    if pattern := intent.named_definition(query):
+        for unit in units.tolist():
+            heading = unit if region.roles[unit] == Role.HEADING else region.parents.item(unit)
+            if heading >= 0 and region.blocks[heading] == region.blocks[unit]:
+                named[unit] = bool(pattern.search(region.text_of(heading), 0, _READ_HEADING_CHARS))
+    return named
+
+
 def _overview(region: Region, matches: Matches, asked: bool, is_answered: bool) -> Floats:
     """What a reader would want without a matching word: failures, oddities, and what stands first or last."""
-    if region.repeats is not None:
-        units, features = failure_features(region)
-        # A log may be unlike any that the weights have seen, so its plain signs always count.
-        signs = _spread(region, units, "failures", features), np.zeros(region.size)
-        signs[1][units] = as_chances(features["failed"])
-        failed = (signs[0] + _PLAIN_SIGNS * signs[1]) * (1 + matches.shares)
-    else:
-        failed = _failed(region, matches)
     prominence = np.maximum(region.prominence(), oddness(region)) * (region.roles < Role.LABEL)
     if is_answered:
-        prominence[prominence < _FAILED / 2] = 0.0
-        failed = failed * (asked or region.failures() >= _FAILED)
-    failure_share = 1 - _MIN_OVERVIEW * 5 if asked else _UNASKED_FAILURE_SHARE
-    return failure_share * as_chances(failed) + (1 - failure_share) * as_chances(prominence**3)
+        prominence[prominence < _STRIKING] = 0.0
+    prominence[region.roles == Role.ASIDE] *= _ASIDE_PROMINENCE
+    strength = region.failures()
+    if region.repeats is not None and (asked or (strength.max() == 1 and not is_answered)):
+        units, features = failure_features(region, strength)
+        failed = _spread(region, units, "failures", features)
+        # A log may be unlike any that the weights have seen, so its plain signs always count.
+        failed[units] += _PLAIN_SIGNS * as_chances(features["failed"])
+        failed *= 1 + matches.shares
+    else:
+        failed = _failed(region, matches, strength)
+    share = _ASKED_FAILURE_SHARE if asked else _UNASKED_FAILURE_SHARE * strength.max() ** 4
+    overview: Floats = share * as_chances(failed) + (1 - share) * as_chances(prominence**3)
+    return overview
 
 
-def _failed(region: Region, matches: Matches) -> Floats:
-    failed = region.failures() * matches.can_stand
+def _failed(region: Region, matches: Matches, strength: Floats) -> Floats:
+    failed = strength * matches.can_stand
     # A sign that most rows bear, such as a field named "error", tells nothing.
     failed *= (failed >= _FAILED) * (np.mean(failed >= _FAILED) < 0.5 or region.size < 8)
     return as_chances(failed)
