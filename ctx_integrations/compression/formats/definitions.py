@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .lines import indent
+from .lines import indent, line_blocks
 
 # A syntax tree takes some hundred times its source's size in memory.
-_MAX_PARSED_CHARS = 250_000
+_MAX_PARSED_CHARS = 100_000
 _PIECE_CHARS = 1500
 _TOP_LEVEL = re.compile(r"\n\n(?=def |async def |class |@)")
 # The parser warns about unknown escapes, and they have no bearing on where definitions are.
@@ -49,25 +49,30 @@ class Definition(NamedTuple):
         return Definition(self.first + lines, self.last + lines, signature, headers)
 
 
-def definitions(text: str) -> list[Definition]:
+def definitions(text: str) -> Iterator[Definition]:
     """In source order, and not overlapping."""
-    found: list[Definition] = []
+    held: Definition | None = None
+    for definition in _in_pieces(text):
+        if held and definition.first <= held.last:  # two statements on one line
+            held = held._replace(last=max(held.last, definition.last))
+            continue
+        if held:
+            yield held
+        held = definition
+    if held:
+        yield held
+
+
+def _in_pieces(text: str) -> Iterator[Definition]:
     offset = 0
     for piece in _pieces(text):
-        lines = piece.removesuffix("\n").split("\n")
+        lines = [line for _, block in line_blocks(piece) for line in block.removesuffix("\n").split("\n")]
         module = _parse(piece)
-        inside = (
+        found = (
             _from_syntax(module.body, lines, ()) if module else _from_indentation(lines, 0, len(lines), ())
         )
-        found += [definition.moved(offset) for definition in inside]
+        yield from (definition.moved(offset) if offset else definition for definition in found)
         offset += len(lines)
-    ordered: list[Definition] = []
-    for definition in found:
-        if not ordered or definition.first > ordered[-1].last:
-            ordered.append(definition)
-        elif definition.last > ordered[-1].last:  # two statements on one line
-            ordered[-1] = ordered[-1]._replace(last=definition.last)
-    return ordered
 
 
 def _pieces(text: str) -> Iterator[str]:

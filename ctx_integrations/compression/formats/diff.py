@@ -1,30 +1,34 @@
 """Unified diffs: a hunk under its commit and file. It opens into changes, each with both of its halves."""
 
 import re
+from array import array
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from ...lexical.arrays import Floats
+from ...lexical.arrays import Floats, Ints
 from ..region import UNIT_FIELDS, Genre, Nested, Region, Role
 from ..view import View
 from .lines import Sample, displayed, line_spans
 
 _MIN_DIFF_SHARE = 0.7
+_FIRST_HUNK_CHARS = 50_000
 _HUNK_HEADER = r"@@+ -\d[^\n@]{0,60}@@.*+"
-_HAS_HUNK = re.compile(rf"^{_HUNK_HEADER}", re.MULTILINE)
+_HAS_HUNK = re.compile(rf"^(?:\x1b\[\d*+m)?{_HUNK_HEADER}", re.MULTILINE)
 # A commit with its author, date and subject; a file; a hunk.
 _HEADERS = re.compile(
     r"^(?:(commit [0-9a-f]{7}.*+(?:(?:\n[A-Z]\w++:.*+){1,5}+\n\n {4}.++)?)"
     r"|(diff -.*+(?:\n(?![@d]|--- |commit ).++|\ndeleted .++){0,8}+"
-    r"(?:\n--- .*+\n\+\+\+ .*+)?|--- .*+\n\+\+\+ .*+)"
+    r"(?:\n--- .*+\n\+\+\+ .*+)?|--- .*+\n\+\+\+ .*+(?=\n@@))"
     rf"|({_HUNK_HEADER}))",
     re.MULTILINE,
 )
 _DIFF_LINE = re.compile(
     r"[ +\-\\]|@@|diff |index |commit |Author:|Date:|new file|deleted file|rename |similarity"
 )
+_CHANGE = re.compile(r"(?<!-)-++\\?(\++)")
 _FENCE = ("```", "~~~")
 # Removed and added lines up to this many are one change. A longer run pairs its lines off.
 _MAX_CHANGE_LINES = 12
@@ -32,9 +36,12 @@ _MAX_CHANGE_LINES = 12
 
 def read(sample: Sample) -> Region | None:
     # A diff in a Markdown fence belongs to the Markdown. A fence in a diff has a mark before it.
-    if any(line.startswith(_FENCE) for line in sample.head) or not _HAS_HUNK.search("\n".join(sample.head)):
+    if (
+        any(line.startswith(_FENCE) for line in sample.head)
+        or sample.share(_DIFF_LINE.match) < _MIN_DIFF_SHARE
+    ):
         return None
-    return Diff(sample.view) if sample.share(_DIFF_LINE.match) >= _MIN_DIFF_SHARE else None
+    return Diff(sample.view) if _HAS_HUNK.search(sample.text, 0, _FIRST_HUNK_CHARS) else None
 
 
 class Diff(Nested):
@@ -44,7 +51,7 @@ class Diff(Nested):
     def __init__(self, view: View) -> None:
         view = displayed(view)
         text = view.text
-        units: list[int] = []
+        units = array("q")
         above = [-1] * 4  # by level: none, commit, file, hunk
         done = block = 0
 
@@ -61,7 +68,7 @@ class Diff(Nested):
             units.extend((*header.span(), Role.HEADING, max(above), block))
             above[level], done = len(units) // UNIT_FIELDS - 1, header.end()
         add_body(len(text))
-        super().__init__(view, np.array(units, np.int64))
+        super().__init__(view, np.frombuffer(units, np.int64))
 
     def group(self, unit: int) -> Sequence[int]:
         return (unit,) if self.opens(unit) else ()
@@ -86,14 +93,14 @@ class Hunk(Region):
 
     def __init__(self, view: View) -> None:
         super().__init__(view, *line_spans(view.text))
-        self._marks = "".join(view.text[start : start + 1] or " " for start in self.starts.tolist())
+        self._marks = "".join(view.text[start : start + 1] or " " for start in self.starts)
 
     def context(self, unit: int) -> Sequence[int]:
         """What a changed line replaces, or is replaced by."""
-        change = next((run for run in self._changes if run.start() <= unit < run.end()), None)
-        if change is None:
+        place = bisect_right(self._changes, unit, key=lambda change: change[0]) - 1
+        if place < 0 or unit >= self._changes[place][2]:
             return ()
-        first, middle, stop = change.start(), change.start(1), change.end()
+        first, middle, stop = self._changes[place].tolist()
         if stop - first <= _MAX_CHANGE_LINES:
             return range(first, stop)
         other = (
@@ -103,8 +110,10 @@ class Hunk(Region):
         return other, (first + other - middle if other >= middle else middle + other - first)
 
     @cached_property
-    def _changes(self) -> list[re.Match[str]]:
-        return list(re.finditer(r"(?<!-)-++\\?(\++)", self._marks))
+    def _changes(self) -> Ints:
+        """A row for each: its first removed line, its first added line, and its end."""
+        runs = ((run.start(), run.start(1), run.end()) for run in _CHANGE.finditer(self._marks))
+        return np.fromiter(runs, np.dtype((np.int64, 3)))
 
     def prominence(self) -> Floats:
         changed = np.array([mark in "+-" for mark in self._marks])

@@ -25,10 +25,10 @@ _BEFORE_CHARS, _AFTER_CHARS = 8, 14
 _ENDING = re.compile(r"(?:s|ed|ing|ures?|ion|ked)?+(?![a-z_]|[-./][a-z])")
 _NONE_AFTER = re.compile(r"""[a-z]*+"?\s?[:=]\s?(?:0(?![.\d]*[1-9x])|null|none|false|""|\[\]|\{\})""")
 _NONE_BEFORE = re.compile(r"(?:\b(?:0|no|without|zero) |[-_/]|\bon)$")
-_COUNT = re.compile(
-    r"""(?i)\d (?:errors|error\b(?-i:(?<!R))|fail|warning)|(?:error|fail|warn)[a-z]*+"?\s?[:=]\s?\d++(?![^\s,])"""
-)
+# A level in capitals often follows a time, and counts nothing.
+_COUNT = re.compile(r"""(?<=\d )(?!(?:ERROR|WARN|WARNING)\b)|[A-Za-z]++"?\s?[:=]\s?\d++(?![^\s,])""")
 _PASSES = re.compile(r"[✓✔]|\bPASS(?:ED)?\b|\.\.\. ok\b|^ok ")
+_LABEL = re.compile(r"(?i:error|exception|fail\w*+)[:\]]|ERR|FAIL|FATAL")
 _PASS_REACH_CHARS = 200
 _BAD_EXIT = re.compile(r"xit(?:ed)?(?: with)?(?: (?:exit |non-zero )?(?:code|status))?:? [1-9]\d{0,2}\b")
 
@@ -44,7 +44,13 @@ def failure_strength(text: str, starts: Ints) -> Floats:
 
 def count_offsets(text: str) -> list[int]:
     """Where a number stands by a sign, so that it depends on the number whether anything failed."""
-    return [found.start() for found in _COUNT.finditer(text)]
+    lowered = text.replace("İ", "I").lower()
+    return [
+        offset
+        for sign in ("error", "fail", "warn")
+        for offset in find_all(lowered, sign)
+        if _COUNT.match(text, offset)
+    ]
 
 
 def exit_offsets(text: str) -> list[int]:
@@ -56,6 +62,13 @@ def reports_failure(line: str) -> bool:
     return any(max(strengths) >= FAILED for _, strengths in _signs_in(line))
 
 
+def is_harmless(line: str) -> bool:
+    """Whether the line's signs are only words: it is source code, or a test that passed."""
+    return reports_success(line) or (
+        line.endswith(("{", ");")) and not _LABEL.search(line, 0, _PASS_REACH_CHARS)
+    )
+
+
 def reports_success(line: str) -> bool:
     """A passing test may well be named after an error."""
     return _PASSES.search(line[:_PASS_REACH_CHARS]) is not None
@@ -64,6 +77,8 @@ def reports_success(line: str) -> bool:
 def _signs_in(text: str) -> Iterator[tuple[list[int], list[float]]]:
     # The one letter whose lower case is longer would shift every offset after it.
     text = text.replace("İ", "I")
+    # An escaped line feed before a word must not read as its first letter.
+    text = text.replace("\\n", " \n") if "\\" in text else text
     lowered = text.lower()
     padded = " " * _BEFORE_CHARS + text
     for sign in _SIGNS:

@@ -3,7 +3,6 @@
 A record opens into its fields, and a long string into whatever it holds: a log, a diff, prose.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 
@@ -14,6 +13,7 @@ from ...lexical.rewriting import Rewritten
 from ..region import Genre, Region, Role
 from ..view import Span, View
 from .failures import failure_strength
+from .json_text import Unescaped
 from .json_tree import KEY, RECORD_CHARS, STRING, Minified, Tree, minify
 from .lines import Sample
 
@@ -28,8 +28,6 @@ _MAX_OUTERMOST_FIELDS = 4
 _FIELD = re.compile(rf"({STRING}):({STRING}|[^,\[\]{{}}]*+)|({STRING}|[^,\[\]{{}}:]++)")
 _IDENTITY = re.compile(r'"(?:\w{0,30}(?:_id|Id|ID|_name|Name)|id|name|title|key|uuid|slug|path|sku)":')
 _HEADER_ROW = re.compile(r'(?:"(?i:col|head|field)\w*+":)?\[(?:"[^\W\d][^"\\]{0,40}+"[,\]]){2,}+')
-_ESCAPES = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u\w{4}|.)")
-_SIMPLE_ESCAPES = {'\\"': '"', "\\\\": "\\", "\\/": "/", "\\n": "\n", "\\t": "\t", "\\r": "\r"}
 
 Parse = Callable[[View], Region]
 
@@ -40,15 +38,8 @@ def read(sample: Sample, parse: Parse) -> Region | None:
     return Json(sample.view, minified, parse) if minified else None
 
 
-def _unescaped(text: str) -> Rewritten:
-    return Rewritten(text, _ESCAPES, lambda escape: _SIMPLE_ESCAPES.get(escape) or _unescape(escape))
-
-
-def _unescape(escape: str) -> str:
-    try:
-        return str(json.loads(f'"{escape}"'))
-    except ValueError:
-        return escape
+def _codes_at(text: str, offsets: Ints) -> Ints:
+    return np.fromiter(map(ord, map(text.__getitem__, offsets)), np.int64, len(offsets))
 
 
 class Json(Region):
@@ -63,10 +54,9 @@ class Json(Region):
         roles = np.where(tree.child < 0, Role.TEXT, Role.HEADING)
         roles[(tree.starts == tree.ends) & (tree.child < 0)] = Role.FURNITURE
         super().__init__(view.rewritten(text, minified.locate), tree.starts, tree.ends, roles)
-        codes = np.frombuffer(text.encode("ascii", "replace"), np.uint8)
-        last = codes[tree.ends - 1]
+        last = _codes_at(text, tree.ends - 1)
         self._is_scalar = (tree.child < 0) & (last != ord("}")) & (last != ord("]"))
-        self.is_object = codes[tree.opens] == ord("{")
+        self.is_object = _codes_at(text, tree.opens) == ord("{")
         # An array is a record only as a row among rows; elsewhere it is a list of separate things.
         is_row = (tree.member_of >= 0) & ~self.is_object[tree.owner[tree.member_of]]
         self._is_record = (tree.sizes <= _MAX_FIELDS) & (self.is_object | is_row)
@@ -94,7 +84,7 @@ class Json(Region):
             view = self.view.part(start, end)
             return Json(view, Minified(view.text), self._parse)
         view = self.view.part(start + 1, end - 1)
-        string = _unescaped(view.text)
+        string = Unescaped(view.text)
 
         def back(start: int, end: int) -> Span:
             first, last = string.original(np.array([start, end])).tolist()
@@ -130,12 +120,13 @@ class Json(Region):
         return first[container] * (container >= 0), stop[container] * (container >= 0)
 
     def decoded(self) -> Rewritten | None:
-        return _unescaped(self.text) if "\\" in self.text else None
+        return Unescaped(self.text) if "\\" in self.text else None
 
     def fields(self) -> Iterator[tuple[Ints, Iterator[dict[object, str]]]]:
         for container in np.flatnonzero(~self._is_record).tolist():
             members = self.tree.members(container)
-            yield members, map(self._fields, members.tolist())
+            members = members[self.tree.count[members] == 1]
+            yield members, map(self._fields, members)
 
     def prominence(self) -> Floats:
         tree = self.tree
@@ -147,11 +138,11 @@ class Json(Region):
         return prominence
 
     def failures(self) -> Floats:
-        # An escaped line feed before a word must not read as its first letter.
-        return failure_strength(self.text.replace("\\n", " \n"), np.append(0, self.starts[1:]))
+        return failure_strength(self.text, np.append(0, self.starts[1:]))
 
     def _fields(self, member: int) -> dict[object, str]:
-        found = _FIELD.findall(self.text, self.starts.item(member), self.ends.item(member))
+        start = self.starts.item(member)
+        found = _FIELD.findall(self.text, start, min(self.ends.item(member), start + RECORD_CHARS))
         if self._is_scalar[member]:
             return {None: found[0][1] or found[0][2]} if found else {}
         return {key or place: value or item for place, (key, value, item) in enumerate(found)}

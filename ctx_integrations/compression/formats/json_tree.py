@@ -1,9 +1,7 @@
 """JSON as ranges of its own minified text, so that every value keeps its spelling and none is built."""
 
-import itertools
 import json
 import re
-from bisect import bisect_right
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +11,7 @@ from ...lexical.arrays import Flags, Ints
 from ...limits import MAX_JSON_DEPTH, LimitError
 from ..region import JOINED_UNIT_CHARS, is_too_fine
 from ..view import Span
+from .json_text import WayBack, escape_blocks
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
 KEY = re.compile(rf"{STRING}:")
@@ -26,7 +25,9 @@ _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 _SCALAR, _SPACE, _MARK, _FOREIGN = range(4)
 _MEMBERS = {_SCALAR: b'"0123456789+-.:eEtrufalsnNIiy', _SPACE: b" \t\r\n", _MARK: b"[]{},"}
 _CLASSES = bytes(next((name for name in _MEMBERS if byte in _MEMBERS[name]), _FOREIGN) for byte in range(256))
-_BLOCK_CHARS = 1 << 19
+# Where a block has more marks than one in so many characters, it is divided more coarsely.
+_MIN_CHARS_PER_MARK = 24
+_COARSE_RECORD_CHARS = 1 << 16
 # The parser builds every list and string. Of a longer text, only brackets, quotes and characters are checked.
 _MAX_PARSED_CHARS = 3_000_000
 
@@ -43,93 +44,100 @@ class Marks(NamedTuple):
 
     offsets: Ints
     steps: NDArray[np.int8]  # 1 opens, -1 closes, 0 is a comma
-    members: Ints  # how many members start between this mark and the next
+    members: NDArray[np.int32]  # how many members start between this mark and the next
 
     def where(self, chosen: Flags) -> "Marks":
         return Marks(self.offsets[chosen], self.steps[chosen], self.members[chosen])
 
 
 class Minified:
-    """Several top-level values stand in `text` as one array, and `is_sequence` is set."""
+    """Several top-level values stand in `text` as one array, a line each, and `is_sequence` is set."""
 
     def __init__(self, source: str) -> None:
         """Raises ValueError where the source is not one or more whole JSON values."""
-        raw = source.encode("ascii", "replace")
-        raw = raw.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in raw else raw
-        raw = b" " + raw[1:] if source[0] == "\ufeff" else raw
-        self._kept = np.empty(len(source), bool)
-        self._block_starts = [0]
-        self._depth, self._in_string = 0, False
-        self._is_fine = is_too_fine(raw.count(b","), len(raw))
-        pieces, marks = zip(
-            *(self._block(source, raw, start) for start in range(0, len(raw), _BLOCK_CHARS)), strict=True
-        )
+        self._way_back = WayBack()
+        self._depth, self._in_string, self._values = 0, False, 0
+        self._source = source
+        pieces, marks = map(list, zip(*map(self._block, escape_blocks(source)), strict=True))
         if self._depth or self._in_string:
             raise ValueError("a bracket or a string is never closed")
-        self.text = "".join(pieces)
-        self.marks = Marks(*map(np.concatenate, zip(*marks, strict=True)))
         if len(source) <= _MAX_PARSED_CHARS:
             _check_syntax(source)
-        self._inserted = np.empty(0, np.int64)
-        ends = self.marks.offsets[np.cumsum(self.marks.steps) == 0] + 1
-        self.is_sequence = len(ends) != 1 or self.text[0] == '"' or ends[0] < len(self.text)
+        offsets, steps, members = map(np.concatenate, zip(*marks, strict=True))
+        while not pieces[-1]:
+            pieces.pop()
+        if self._values and pieces[-1].endswith("\n"):  # The last value has no other to be set apart from.
+            pieces[-1], offsets, steps, members = pieces[-1][:-1], offsets[:-1], steps[:-1], members[:-1]
+        size = sum(map(len, pieces))
+        self.is_sequence = self._values != 1 or not len(steps) or offsets[0] > 0 or offsets[-1] < size - 1
         if self.is_sequence:
-            self._as_array(ends[ends < len(self.text)])
+            pieces = ["[", *pieces, "]"]
+            offsets = np.concatenate(([0], offsets + 1, [size + 1]))
+            steps, members = (
+                np.concatenate(([1], steps, [-1]), dtype=np.int8),
+                np.pad(members, 1, constant_values=1),
+            )
+        self.text, self.marks = "".join(pieces), Marks(offsets, steps, members)
 
-    def _block(self, source: str, raw: bytes, start: int) -> tuple[str, Marks]:
-        block = raw[start : start + _BLOCK_CHARS]
-        codes = np.frombuffer(block, np.uint8)
-        outside = np.logical_xor.accumulate(codes == ord('"')) == self._in_string
-        classes = np.frombuffer(block.translate(_CLASSES), np.uint8) * outside
-        self._in_string = not outside[-1]
-        kept = self._kept[start : start + len(block)] = classes != _SPACE
-        piece = source[start : start + _BLOCK_CHARS]
+    def _block(self, piece: str) -> tuple[str, Marks]:
+        raw = piece.encode("ascii", "replace")
+        raw = raw.replace(b"\\\\", b"__").replace(b'\\"', b"__") if "\\" in piece else raw
+        raw = b" " + raw[1:] if piece[0] == "\ufeff" else raw
+        codes = np.frombuffer(raw, np.uint8)
+        quotes = np.flatnonzero(codes == ord('"'))
+        is_outside = (np.arange(len(quotes) + 1) % 2).astype(bool) == self._in_string
+        outside = is_outside.repeat(np.diff(quotes, prepend=0, append=len(raw)))
+        self._in_string = not is_outside[-1]
+        classes = np.frombuffer(raw.translate(_CLASSES), np.uint8) * outside
+        kept = classes != _SPACE
         encoding, width = ("ascii", np.uint8) if piece.isascii() else ("utf-32-le", np.uint32)
         characters = np.frombuffer(piece.encode(encoding, "surrogatepass"), width)[kept]
         offsets = (classes[kept] == _MARK).nonzero()[0]
         steps = _STEPS[characters[offsets]]
         depths = np.cumsum(steps, dtype=np.int32) + self._depth
-        if classes.max() == _FOREIGN or depths.min(initial=0) < 0:
+        if classes.max() == _FOREIGN or (depths - (steps == 0)).min(initial=0) < 0:
             raise ValueError("this is no JSON")
         if depths.max(initial=0) > MAX_JSON_DEPTH:
-            if raw.count(b"[") + raw.count(b"{") != raw.count(b"]") + raw.count(b"}"):
+            opened, closed = (sum(map(self._source.count, pair)) for pair in ("[{", "]}"))
+            if opened != closed:
                 raise ValueError("a bracket is never closed")
             raise LimitError(f"JSON is nested over {depths.max() - 1:,} deep; the limit is {MAX_JSON_DEPTH}")
         self._depth = int(depths[-1]) if len(depths) else self._depth
-        marks = Marks(offsets + self._block_starts[-1], steps, np.ones(len(steps), np.int64))
-        self._block_starts.append(self._block_starts[-1] + len(characters))
-        if len(raw) > _BLOCK_CHARS:
-            marks = _outside_records(marks, depths)
-        return characters.tobytes().decode(encoding, "surrogatepass"), _joined(
-            marks
-        ) if self._is_fine else marks
+        copies = kept.view(np.uint8)
+        if len(last := np.flatnonzero(depths == 0)):
+            # A line feed after each top-level value is marked as a comma is.
+            self._values += len(last)
+            ends = offsets[last] + 1
+            copies[np.flatnonzero(classes == _MARK)[last]] = 2
+            characters = np.insert(characters, ends, ord("\n"))
+            offsets = np.insert(
+                offsets + ends.searchsorted(offsets, "right"), last + 1, ends + np.arange(len(ends))
+            )
+            steps, depths = np.insert(steps, last + 1, 0), np.insert(depths, last + 1, 0)
+        marks = Marks(offsets + self._way_back.size, steps, np.ones(len(steps), np.int32))
+        self._way_back.add(copies)
+        if len(piece) < len(self._source):
+            marks = self._thinned(marks, depths)
+        return characters.tobytes().decode(encoding, "surrogatepass"), marks
 
-    def _as_array(self, breaks: Ints) -> None:
-        edges = np.concatenate(([0], breaks, [len(self.text)]))
-        self.text = "[" + ",".join(map(self.text.__getitem__, map(slice, edges[:-1], edges[1:]))) + "]"
-        self._inserted = edges + np.arange(len(edges))
-        offsets, steps, members = self.marks
-        places = offsets.searchsorted(edges)
-        self.marks = Marks(
-            np.insert(offsets + edges.searchsorted(offsets, "right"), places, self._inserted),
-            np.insert(steps, places, [1, *[0] * len(breaks), -1]),
-            np.insert(members, places, 1),
-        )
-
-    def values(self) -> list[str]:
-        """The top-level values of a sequence."""
-        edges = self._inserted.tolist()
-        return [self.text[start + 1 : end] for start, end in itertools.pairwise(edges)]
+    def _thinned(self, marks: Marks, depths: NDArray[np.int32]) -> Marks:
+        """A long text keeps few enough marks to bound its memory."""
+        outer = _outside_records(marks, depths, RECORD_CHARS)
+        span = int(marks.offsets[-1] - marks.offsets[0]) + 1 if len(depths) else 1
+        if not is_too_fine(len(outer.steps) * len(self._source) // span, len(self._source)):
+            return outer
+        outer = _joined(outer)
+        if len(outer.steps) * _MIN_CHARS_PER_MARK > span:
+            return _joined(_outside_records(marks, depths, _COARSE_RECORD_CHARS))
+        return outer
 
     def locate(self, start: int, end: int) -> Span:
-        start, end = (offset - int(self._inserted.searchsorted(offset)) for offset in (start, end))
-        return self._in_source(start), self._in_source(max(end - 1, start)) + 1
-
-    def _in_source(self, offset: int) -> int:
-        block = bisect_right(self._block_starts, offset) - 1
-        if getattr(self, "_located", (None,))[0] != block:
-            self._located = block, self._kept[block * _BLOCK_CHARS : (block + 1) * _BLOCK_CHARS].nonzero()[0]
-        return block * _BLOCK_CHARS + int(self._located[1][offset - self._block_starts[block]])
+        last = self._way_back.size - 1
+        first, final = (
+            min(max(offset - self.is_sequence, 0), last) for offset in (start, max(end - 1, start))
+        )
+        first, final = self._way_back.original(np.array([first, final])).tolist()
+        return first, final + 1
 
 
 def minify(source: str) -> Minified | None:
@@ -154,19 +162,18 @@ def _check_syntax(source: str) -> None:
         offset, values = _DECODER.raw_decode(source, offset)[1], values + 1
 
 
-def _outside_records(marks: Marks, depths: NDArray[np.int32]) -> Marks:
-    """Without the marks of the short containers that open and close in this block, but for top-level ones."""
+def _outside_records(marks: Marks, depths: NDArray[np.int32], max_chars: int) -> Marks:
+    """Without the marks of the short containers that open and close in this block."""
     brackets = marks.steps.nonzero()[0]
     level = (depths[brackets] + (marks.steps[brackets] < 0)).astype(np.int16)
     order = np.argsort(level, kind="stable")
     brackets, level = brackets[order], level[order]
     opens, closes = brackets[:-1], brackets[1:]
     short = (marks.steps[opens] > 0) & (level[:-1] == level[1:])
-    short &= marks.offsets[closes] - marks.offsets[opens] <= RECORD_CHARS
-    is_top = level[:-1][short] == 1
+    short &= marks.offsets[closes] - marks.offsets[opens] <= max_chars
     inside = np.zeros(len(depths) + 1, np.int32)
-    inside[opens[short] + is_top] += 1
-    inside[closes[short] + 1 - is_top] -= 1
+    inside[opens[short]] += 1
+    inside[closes[short] + 1] -= 1
     return marks.where(inside[:-1].cumsum() == 0)
 
 
@@ -176,7 +183,7 @@ def _joined(marks: Marks) -> Marks:
     cell = marks.offsets // JOINED_UNIT_CHARS
     kept = np.ones(len(cell), bool)
     kept[1:-1] = ~(is_comma[:-2] & is_comma[1:-1] & is_comma[2:] & (cell[1:-1] == cell[:-2]))
-    return marks.where(kept)._replace(members=np.diff(kept.nonzero()[0], append=len(kept)))
+    return marks.where(kept)._replace(members=np.diff(kept.nonzero()[0], append=len(kept)).astype(np.int32))
 
 
 class Tree:
@@ -211,7 +218,7 @@ class Tree:
         self.ends: Ints = offsets[cuts[leads + 1]]
         self.owner: Ints = owner[leads]
         self.place: Ints = place[leads]
-        self.count: Ints = members[cuts[leads]]
+        self.count: Ints = members[cuts[leads]].astype(np.int64)
         self.child: Ints = np.where(steps[cuts[leads + 1]] > 0, owner[leads + 1], -1)
         self.sizes: Ints = np.bincount(self.owner, self.count).astype(np.int64)
         self.member_of: Ints = np.full(len(self.opens), -1)

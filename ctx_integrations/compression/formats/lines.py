@@ -15,6 +15,7 @@ _NEWLINE = re.compile("\n")
 _ESCAPE_SEQUENCE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z])"
 )
+_REDRAW = re.compile("\r[^\r\n]")
 _HEAD_CHARS = 200_000
 _HEAD_LINES = 80
 _SAMPLE_CHARS = 6000
@@ -70,9 +71,8 @@ def _as_displayed(text: str) -> str:
 def _displayed_block(block: str) -> str:
     if "\x1b" in block:
         block = _ESCAPE_SEQUENCE.sub("", block)
-    plain = block.replace("\r", "")
-    if len(block) - len(plain) == block.count("\r\n"):
-        return plain
+    if not _REDRAW.search(block):
+        return block.replace("\r", "")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in block.split("\n"))
 
 

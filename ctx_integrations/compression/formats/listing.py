@@ -6,7 +6,6 @@ The file is parsed without the numbers. They are back in the output, and gap mar
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 
 from ..region import Region
 from ..view import View, by_line, line_counter
@@ -15,19 +14,22 @@ from .lines import Sample, line_blocks
 _NUMBER = r" {0,8}(\d{1,8})(?:\t|→|: ?| ?[|│] ?|\r?$)"
 _NUMBERED = re.compile(_NUMBER)
 _PREFIXES = re.compile(rf"^{_NUMBER}", re.MULTILINE)
+_SAMPLE_LINES = 40
 _MIN_LINES = 8
 _MAX_HEADER_LINES = 3
 
 
+def first_number(lines: list[str]) -> int | None:
+    """The number of the first of a text's opening lines, if they have rising numbers printed."""
+    lines = lines[:_SAMPLE_LINES]
+    firsts = [int(found[1]) - place for place, line in enumerate(lines) if (found := _NUMBERED.match(line))]
+    is_listing = len(firsts) >= max(_MIN_LINES, len(lines) - _MAX_HEADER_LINES)
+    return firsts[0] if is_listing and len(set(firsts)) == 1 else None
+
+
 def read(sample: Sample, parse: Callable[[View], Region]) -> Region | None:
-    found = [(place, match) for place, line in enumerate(sample.head) if (match := _NUMBERED.match(line))]
-    if len(found) < _MIN_LINES or found[0][0] > _MAX_HEADER_LINES or sample.view.show:
-        return None
-    offsets = [int(match[1]) - place for place, match in found]
-    if (
-        any(one != other for one, other in pairwise(offsets))
-        or len(found) < len(sample.head) - _MAX_HEADER_LINES
-    ):
+    first = first_number(sample.head)
+    if first is None or sample.view.show:
         return None
     outer = sample.view
     bare = "".join(_PREFIXES.sub("", block) for _, block in line_blocks(outer.text))
@@ -36,7 +38,7 @@ def read(sample: Sample, parse: Callable[[View], Region]) -> Region | None:
     def show(start: int, end: int) -> str:
         return outer.text[slice(*back(start, end))]
 
-    return parse(replace(outer.rewritten(bare, back), line_at=line_counter(bare, offsets[0]), show=show))
+    return parse(replace(outer.rewritten(bare, back), line_at=line_counter(bare, first), show=show))
 
 
 def _numbered_column(raw: str, column: int, is_end: bool) -> int:

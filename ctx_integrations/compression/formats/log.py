@@ -10,12 +10,11 @@ from ..distinct import Distinct
 from ..region import MAX_UNFOLDED, Repeats, Role
 from ..view import View
 from .failures import (
-    FAILED,
     count_offsets,
     exit_offsets,
     failure_strength,
+    is_harmless,
     reports_failure,
-    reports_success,
 )
 from .lines import Lines, displayed
 from .log_events import Events
@@ -26,7 +25,7 @@ from .log_repeats import NOT_OF_SHAPE, NOT_OF_WORDING, line_keys, without_time
 _FEW = 4
 _MAX_RARE_COUNT = 2
 _RARE_SHARE = 0.005
-_MAX_CHECKED_FAILURES = 400
+_MAX_CHECKED_FAILURES = 5000
 _DIAGNOSTIC_STRENGTH = 0.6
 # How much a line tells by its place and its shape alone.
 _TAIL = (1.0, 0.7, 0.6, 0.4, 0.4, 0.3, 0.3)
@@ -104,12 +103,13 @@ class Log(Lines):
             distinct = Distinct(
                 self, Repeats.of(np.where(is_count, np.arange(self.size), self.repeats.first))
             )
-        strength = failure_strength(distinct.text, distinct.starts)[distinct.of_unit]
+        strength = failure_strength(distinct.text, distinct.starts)
+        for line in np.flatnonzero(strength)[-_MAX_CHECKED_FAILURES:].tolist():
+            strength[line] *= not is_harmless(distinct.text_of(line))
+        strength = strength[distinct.of_unit]
         strength[(layout.marks == Mark.DIAGNOSTIC) & (strength == 0)] = _DIAGNOSTIC_STRENGTH
         _, total, before = self._wordings
         strength[((total > MAX_UNFOLDED) & (total - before > 1)) | (layout.marks == Mark.QUOTE)] = 0.0
-        for unit in np.flatnonzero(strength >= FAILED)[-_MAX_CHECKED_FAILURES:].tolist():
-            strength[unit] *= not reports_success(self.text_of(unit))
         return np.where(layout.in_failed_test, layout.marks == Mark.VERDICT, strength)
 
     def exits(self) -> Flags:

@@ -12,7 +12,7 @@ _Kept: TypeAlias = "dict[int, list[Piece] | _Kept]"
 
 
 def whole_json(region: Json) -> Piece:
-    text = "\n".join(region.minified.values()) if region.minified.is_sequence else region.text
+    text = region.text[1:-1] if region.minified.is_sequence else region.text
     return Piece(text, region.view, (0, len(region.text)))
 
 

@@ -72,10 +72,14 @@ def _is_blank(region: Region, first: int, stop: int) -> bool:
 
 def _bridged(region: Region, parts: Parts) -> Parts:
     bridged: Parts = []
+    kept = dict(parts)
     for unit, part in parts:
         last = bridged[-1][0] if bridged else unit
         if unit > last + 1 and region.starts.item(unit) - region.ends.item(last) <= _MAX_BRIDGED_CHARS:
-            bridged += [(between, None) for between in range(last + 1, unit)]
+            between = range(last + 1, unit)
+            # Such a unit needs its context too, as a removed line does the added one.
+            if all(other in kept or other in between for own in between for other in region.context(own)):
+                bridged += [(own, None) for own in between]
         bridged.append((unit, part))
     return bridged
 
@@ -83,16 +87,12 @@ def _bridged(region: Region, parts: Parts) -> Parts:
 def _marker(region: Region, first: int, stop: int, repeats: int) -> Piece:
     start, end = region.starts.item(first), region.ends.item(stop - 1)
     if line_at := region.view.line_at:
-        lines = line_at(region.ends.item(first - 1)) + 1 if first else line_at(0), line_at(end)
+        # The gap reaches from one kept unit to the next, blank lines included.
         lines = (
-            min(lines[0], line_at(start)),
-            max(lines[1], line_at(region.starts.item(stop)) - 1 if stop < region.size else 0),
+            min(line_at(start), line_at(region.ends.item(first - 1)) + 1 if first else line_at(0)),
+            max(line_at(end), line_at(region.starts.item(stop)) - 1 if stop < region.size else 0),
         )
-        return (
-            _Gap(gap_marker(*lines, repeats), None, lines)
-            if not repeats
-            else Piece(gap_marker(*lines, repeats))
-        )
+        return Piece(gap_marker(*lines, repeats)) if repeats else _Gap(gap_marker(*lines), None, lines)
     if region.genre is Genre.ROWS:
         count = omitted(int((region.roles[first:stop] != Role.FURNITURE).sum()), "row")
     elif region.repeats is None:

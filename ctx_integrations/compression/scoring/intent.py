@@ -22,7 +22,7 @@ _TASK_FRAMING = _FAILURE_FRAMING.union(
 )
 _CODE_FRAMING = frozenset(
     search_terms(
-        "python python2 python3 javascript typescript java golang rust ruby code function method use fix bug"
+        "python python2 python3 javascript typescript java golang rust ruby android ios programmatically code function method use fix bug"
     )
 )
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")

@@ -38,7 +38,9 @@ class Matches:
 
     def __init__(self, region: Region, query: Query) -> None:
         self._region = region
-        self._distinct = distinct = Distinct(region, _alike(region, query))
+        alike = _alike(region, query)
+        self.is_lookup = alike is not region.repeats  # a log has one of the query's numbers or ids
+        self._distinct = distinct = Distinct(region, alike)
         decoded = region.decoded()
         hits = scan(query, decoded.text if decoded else distinct.text)
         hits = replace(hits, offset=decoded.original(hits.offset)) if decoded else hits
@@ -110,6 +112,8 @@ def _alike(region: Region, query: Query) -> Repeats | None:
     if region.repeats is None or not numbers.terms:
         return region.repeats
     hits = scan(numbers, region.text)
+    if not len(hits.offset):
+        return region.repeats
     lines = region.starts.searchsorted(hits.offset, "right") - 1
     places = (
         (hits.offset - region.starts[lines]) * 1024 + hits.term + (hits.grade * 100).astype(np.int64) * 2**40

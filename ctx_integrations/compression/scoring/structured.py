@@ -24,7 +24,7 @@ _ASKED_OVERVIEW = 0.5
 _OUTLINE_SHARE = 0.02
 _NAMED_SHARE = 0.8
 _READ_HEADING_CHARS = 200
-_ASKED_FAILURE_SHARE, _UNASKED_FAILURE_SHARE = 0.95, 0.5
+_FAILURE_SHARE, _ASKED_BOOST = 0.5, 0.9
 _STRIKING = 0.2
 _ASIDE_PROMINENCE = 0.05
 _PLAIN_SIGNS = 0.3
@@ -72,6 +72,8 @@ def rate(region: Region, query: Query) -> Rating:
         return Rating(
             chances, (lambda: _failed(region, matches, region.failures()) * share) if asked else None, share
         )
+    if is_answered and matches.is_lookup and not asked:
+        return Rating(chances, lambda: _failed(region, matches, region.failures()) * share, share)
     return Rating(chances, lambda: _overview(region, matches, asked, bool(is_answered)) * share, share)
 
 
@@ -108,7 +110,8 @@ def _overview(region: Region, matches: Matches, asked: bool, is_answered: bool) 
         failed *= 1 + matches.shares
     else:
         failed = _failed(region, matches, strength)
-    share = _ASKED_FAILURE_SHARE if asked else _UNASKED_FAILURE_SHARE * strength.max() ** 4
+    # The plainer the signs, the more room failures get.
+    share = _FAILURE_SHARE * (asked + (_ASKED_BOOST if asked else 1.0) * strength.max() ** 4)
     overview: Floats = share * as_chances(failed) + (1 - share) * as_chances(prominence**3)
     return overview
 
