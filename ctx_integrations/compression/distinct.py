@@ -16,7 +16,7 @@ class Distinct:
         self.copies = np.ones(region.size, np.int64)
         if groups is not None and 2 * len(firsts := np.flatnonzero(groups.before == 0)) < region.size:
             starts, ends = region.starts[firsts], region.ends[firsts]
-            self.text = "\n".join(map(region.text.__getitem__, map(slice, starts, ends))) + "\n"
+            self.text = "\n".join(map(region.text.__getitem__, map(slice, starts.data, ends.data))) + "\n"
             self.ends = np.cumsum(ends - starts + 1) - 1
             self.starts = self.ends - (ends - starts)
             self.of_unit, self.copies = firsts.searchsorted(groups.first), groups.total[firsts]

@@ -72,7 +72,7 @@ _READERS: tuple[Callable[[Sample], Region | None], ...] = (
 _NAMED: dict[Kind, Callable[[View], Region]] = {
     "prose": partial(markdown.parse, parse_inner=_parse_inset),
     "log": log.Log,
-    "diff": diff.Diff,
+    "diff": diff.parse,
     "json": _parse_json,
     "code": code.parse,
     "table": table.parse,

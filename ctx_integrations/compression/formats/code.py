@@ -19,7 +19,8 @@ DEFINITION = re.compile(
     r"|import [{(*\"]|import \w++ from |#\s?(?:include|define)\b|package [\w.:]++;?$|sub \w++ \{"
     r"|(?:export |default |pub |async )*+(?:function\b\*? ?\w*+ ?\(|func [\w(]|fn \w"
     r"|CREATE (?:TABLE|VIEW|INDEX|FUNCTION|OR) |(?:const|let|var) \w++ ?[=:]"
-    r"|impl[ <]|(?:struct|interface|enum) \w++ ?[{<])|(?:public|private|protected|static) (?:[\w<>\[\],.?]++ ){0,5}[\w<>\[\],.?]++ ?[({;=])"
+    r"|impl[ <]|(?:struct|interface|enum) \w++ ?[{<])"
+    r"|(?:public|private|protected|static) (?:[\w<>\[\],.?]++ ){0,5}[\w<>\[\],.?]++ ?[({;=])"
 )
 # A clause of a contract ends in a semicolon too, but has none of code's other signs.
 _STATEMENT = re.compile(

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ...lexical.arrays import Floats, Ints
-from ..region import UNIT_FIELDS, Genre, Nested, Region, Role
+from ..region import UNIT_FIELDS, Genre, Nested, Region, Role, is_too_fine
 from ..view import View
 from .lines import Sample, displayed, line_spans
 
@@ -41,7 +41,12 @@ def read(sample: Sample) -> Region | None:
         or sample.share(_DIFF_LINE.match) < _MIN_DIFF_SHARE
     ):
         return None
-    return Diff(sample.view) if _HAS_HUNK.search(sample.text, 0, _FIRST_HUNK_CHARS) else None
+    return parse(sample.view) if _HAS_HUNK.search(sample.text, 0, _FIRST_HUNK_CHARS) else None
+
+
+def parse(view: View) -> Region:
+    # A hunk is two units. Where those would be too many, the whole is read as one hunk.
+    return Hunk(displayed(view)) if is_too_fine(2 * view.text.count("\n@@"), len(view.text)) else Diff(view)
 
 
 class Diff(Nested):

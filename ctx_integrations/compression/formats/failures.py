@@ -30,6 +30,7 @@ _COUNT = re.compile(r"""(?<=\d )(?!(?:ERROR|WARN|WARNING)\b)|[A-Za-z]++"?\s?[:=]
 _PASSES = re.compile(r"[✓✔]|\bPASS(?:ED)?\b|\.\.\. ok\b|^ok ")
 _LABEL = re.compile(r"(?i:error|exception|fail\w*+)[:\]]|ERR|FAIL|FATAL")
 _PASS_REACH_CHARS = 200
+_READ_CHARS = 2000
 _BAD_EXIT = re.compile(r"xit(?:ed)?(?: with)?(?: (?:exit |non-zero )?(?:code|status))?:? [1-9]\d{0,2}\b")
 
 
@@ -42,24 +43,23 @@ def failure_strength(text: str, starts: Ints) -> Floats:
     return result
 
 
-def count_offsets(text: str) -> list[int]:
+def count_offsets(text: str) -> Ints:
     """Where a number stands by a sign, so that it depends on the number whether anything failed."""
-    lowered = text.replace("İ", "I").lower()
-    return [
-        offset
-        for sign in ("error", "fail", "warn")
-        for offset in find_all(lowered, sign)
-        if _COUNT.match(text, offset)
-    ]
+    offsets = []
+    for base, block in blocks(text):
+        lowered = block.replace("İ", "I").lower()
+        signs = (offset for sign in ("error", "fail", "warn") for offset in find_all(lowered, sign))
+        offsets.append(np.fromiter((base + at for at in signs if _COUNT.match(block, at)), np.int64))
+    return np.concatenate(offsets)
 
 
-def exit_offsets(text: str) -> list[int]:
+def exit_offsets(text: str) -> Ints:
     """Where the text says that a command ended with a status other than 0."""
-    return [found.start() for found in _BAD_EXIT.finditer(text)]
+    return np.fromiter(map(re.Match.start, _BAD_EXIT.finditer(text)), np.int64)
 
 
 def reports_failure(line: str) -> bool:
-    return any(max(strengths) >= FAILED for _, strengths in _signs_in(line))
+    return any(max(strengths) >= FAILED for _, strengths in _signs_in(line[:_READ_CHARS]))
 
 
 def is_harmless(line: str) -> bool:

@@ -39,7 +39,7 @@ def read(sample: Sample, parse: Parse) -> Region | None:
 
 
 def _codes_at(text: str, offsets: Ints) -> Ints:
-    return np.fromiter(map(ord, map(text.__getitem__, offsets)), np.int64, len(offsets))
+    return np.fromiter(map(ord, map(text.__getitem__, offsets.data)), np.int64, len(offsets))
 
 
 class Json(Region):

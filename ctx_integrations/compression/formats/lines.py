@@ -17,7 +17,7 @@ _ESCAPE_SEQUENCE = re.compile(
 )
 _REDRAW = re.compile("\r[^\r\n]")
 _HEAD_CHARS = 200_000
-_HEAD_LINES = 80
+_HEAD = re.compile(r"(?:.*+\n){0,79}+.*+")
 _SAMPLE_CHARS = 6000
 _SAMPLE_LINES = 20
 _LINE_CHARS = 300
@@ -98,7 +98,7 @@ class Sample:
     @cached_property
     def head(self) -> list[str]:
         """The first lines, blank ones included."""
-        opening = "\n".join(self.text[:_HEAD_CHARS].split("\n", _HEAD_LINES)[:_HEAD_LINES])
+        opening = _HEAD.match(self.text, 0, _HEAD_CHARS)[0]  # type: ignore[index]
         return _as_displayed(opening).rstrip().split("\n")
 
     @cached_property
@@ -128,10 +128,10 @@ class Lines(Region):
 
     def __init__(self, view: View) -> None:
         starts, ends = line_spans(view.text)
-        super().__init__(view, starts, ends, (starts == ends) * np.int64(Role.FURNITURE))
-        self.is_joined = self.size * JOINED_UNIT_CHARS < 2 * len(view.text) and self.size < view.text.count(
+        self.is_joined = len(ends) <= len(view.text) // JOINED_UNIT_CHARS + 2 and len(ends) < view.text.count(
             "\n"
         )
+        super().__init__(view, starts, ends, (starts == ends) * np.int64(Role.FURNITURE))
 
     def context(self, unit: int) -> list[int]:
         return list(less_indented(self.text_of, unit))

@@ -97,7 +97,7 @@ class Log(Lines):
 
     def failures(self) -> Floats:
         distinct, layout = self._distinct, self._layout
-        if self.repeats and distinct.text is not self.text and (counts := count_offsets(distinct.text)):
+        if self.repeats and distinct.text is not self.text and len(counts := count_offsets(distinct.text)):
             # "0 errors" has the shape of "3 errors", so one of them cannot stand for the other.
             is_count = np.isin(distinct.of_unit, distinct.starts.searchsorted(counts, "right") - 1)
             distinct = Distinct(

@@ -100,7 +100,7 @@ def _is_sentence(line: str) -> bool:
 
 
 def _repeats(sample: Sample) -> bool:
-    """Messages that differ in their numbers, or come again and again. A PDF's cells repeat too, but are bare."""
+    """Messages that repeat, numbers aside. A PDF's cells repeat too, but few have a word and a number."""
     lines = sample.lines
     if len(lines) < _MIN_REPEATING_LINES:
         return False

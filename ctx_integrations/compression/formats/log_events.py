@@ -62,7 +62,7 @@ class Events:
             return below
         if is_detail:
             return self._details(number, is_detail)
-        return self._siblings(number, depth) if _FIELD.match(body) or "=" in body else []
+        return self._siblings(number, depth) if depth and (_FIELD.match(body) or "=" in body) else []
 
     def headers(self, number: int) -> list[int]:
         """The lines that say what this one belongs to: less indented ones, a section, a file's name."""

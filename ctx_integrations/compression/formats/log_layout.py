@@ -57,7 +57,8 @@ _MARKS = re.compile(rf"(?m)\n(?:{RUNNER_PREFIX})?+(?:({')|('.join(_PATTERNS.valu
 _LIBRARY = re.compile(r"-packages[/\\]|[/\\][Ll]ib[/\\]python|<frozen |node_modules|\bnode:|/rustc/|/gems/")
 _COUNTED = r"(?:files?|tests?|pass(?:ed|ing)?|fail(?:ed|ing|ures?)?|errors?|warnings?|problems?|total)"
 _TOTALS = re.compile(
-    rf"(?i)(?<![^\s(])\d++ (?:\w++ )?(?:{_COUNTED}|issues?|packages|examples?|vulnerabilit\w++|to add)\b(?![:./])"
+    rf"(?i)(?<![^\s(])\d++ (?:\w++ )?(?:{_COUNTED}|issues?|packages|examples?|vulnerabilit\w++|to add)"
+    r"\b(?![:./])"
     rf"|(?<![^\s#]){_COUNTED}(?::? ++|=)\d++(?:$|[\s,])"
 )
 _MAX_HEADING_CHARS = 200

@@ -1,4 +1,4 @@
-"""Lines that stand out from their like: a status 503, a slow request, one "destroyed" among many "updated"."""
+"""Lines that stand out from their like: a status 503, or one "destroyed" among many "updated"."""
 
 import re
 from collections import Counter, defaultdict
@@ -30,7 +30,7 @@ _OPENING = re.compile(r"\s*+[^\s:\d]*+")
 
 
 def odd_words(lines: Distinct) -> tuple[Floats, Flags]:
-    """Per distinct line: how odd its last word is among lines that open alike, and whether it is their first."""
+    """Per distinct line: how odd its last word is among lines that open alike, and if it is their first."""
     families: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     for number in range(min(len(lines.starts), _MAX_COMPARED_LINES)):
         line = lines.text_of(number)

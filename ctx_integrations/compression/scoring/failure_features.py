@@ -10,14 +10,19 @@ from .model import Features, earlier, fading, later
 
 _FAILED = 0.5
 _MAX_LINES = 6000
+# Of a longer log, only the end and the lines with a sign are read. This bounds memory.
+_MAX_READ_LINES = 100_000
 _TAIL_LINES = 400
 _LONG_LINE_CHARS = 400
 
 
 def failure_features(region: Region, failures: Floats | None = None) -> tuple[Ints, Features]:
     """The lines worth keeping, and their features. `failures` are the region's, if they are at hand."""
+    failures = region.failures() if failures is None else failures
     lines = np.flatnonzero(region.roles < Role.ASIDE)
-    strength = (region.failures() if failures is None else failures)[lines]
+    if len(lines) > _MAX_READ_LINES:
+        lines = np.union1d(lines[failures[lines] > 0][-_MAX_READ_LINES:], lines[-_MAX_READ_LINES:])
+    strength = failures[lines]
     exits = region.exits()[lines] * 1.0
     failed = (strength >= _FAILED) * strength
     size = len(lines)

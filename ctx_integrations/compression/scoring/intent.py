@@ -16,14 +16,15 @@ _FAILURE_FRAMING = frozenset(
 )
 _TASK_FRAMING = _FAILURE_FRAMING.union(
     search_terms(
-        "review change recent recently latest last new summarize summarise summary overview explain describe "
-        "show look see check please happen make pass work commit diff patch git repo repository history output"
-    )
+        "review change recent recently latest last new summarize summarise summary overview explain"
+    ),
+    search_terms("describe show look see check please happen make pass work output"),
+    search_terms("commit diff patch git repo repository history"),
 )
+# A question about code often names its language or platform, which the whole file shares.
 _CODE_FRAMING = frozenset(
-    search_terms(
-        "python python2 python3 javascript typescript java golang rust ruby android ios programmatically code function method use fix bug"
-    )
+    search_terms("python python2 python3 javascript typescript java kotlin golang rust ruby php android ios")
+    + search_terms("code programmatically function method use fix bug")
 )
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
 _IDENTIFIER = re.compile(r"_|[a-z][A-Z\d]")

@@ -1,6 +1,7 @@
 """How well the lines, rows, records or definitions of a region match the query."""
 
 import math
+import re
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from ...lexical.arrays import Flags, Floats, Ints
 from ...lexical.bm25 import K1, B, idf, saturation
 from ...lexical.needles import Query
 from ...lexical.scanning import Counts, scan
+from ...lexical.words import OTHER_NUMERALS
 from ..distinct import Distinct
 from ..region import MAX_UNFOLDED, Genre, Region, Repeats, Role
 from .model import Features, earlier, fading, later, relative
@@ -25,8 +27,7 @@ _TELLING_HOLDERS = 4
 _INHERITED_SHARE = 0.7
 _WANTED_CROWD = 0.45
 _LONG_UNIT_CHARS = 2000
-# An odd multiplier with well-spread bits, for hashing.
-_MIXER = 0x2545F4914F6CDD1D
+_DIGITS = re.compile(r"[0-9]+")
 
 
 class Matches:
@@ -71,32 +72,35 @@ class Matches:
 
     @cached_property
     def _turns(self) -> tuple[Ints, Ints] | None:
-        """How many lines are alike in shape and match, and each one's turn: the first, the last, the second."""
+        """How many lines are alike in shape and match, and each one's turn: first, last, second."""
         if (repeats := self._region.repeats) is None:
             return None
         _, total, before = Repeats.of(repeats.first * 1024 + (self.shares * 1000).astype(np.int64))
         return total, np.minimum(2 * before, 2 * (total - before) - 1)
 
     def features(self, units: Ints) -> Features:
+        """Each genre has those that earn a weight in it."""
         region, shares = self._region, self.shares
         firsts = np.flatnonzero(np.append(True, region.blocks[1:] != region.blocks[:-1]))
         block = firsts.searchsorted(units, "right") - 1
         lengths = np.add.reduceat(region.ends - region.starts, firsts)
+        features = {"match": shares[units], "length": np.log1p(np.minimum(lengths[block], _LONG_UNIT_CHARS))}
+        if region.genre is Genre.RECORDS:
+            return features
         if len(firsts) < region.size:
             bm25 = self._hits.per_unit(self._edges[firsts]).bm25(lengths)
         else:
             bm25 = self._bm25(lengths.sum() / region.size or 1.0)
+        features |= {"bm25": relative(bm25)[block], "strong_match": shares[units] ** 3}
+        features["repeat"] = np.zeros(len(units)) if self._turns is None else np.log1p(self._turns[1][units])
+        if region.genre is Genre.LINES:
+            return features
         parents, strong = region.parents[units], shares**3
-        return {
-            "match": shares[units],
-            "strong_match": strong[units],
-            "bm25": relative(bm25)[block],
+        return features | {
             "head": relative(self._own)[parents] * (parents >= 0),
             "previous": earlier(strong)[units],
             "next": later(strong)[units],
             "near": relative(fading(strong, 2) + fading(strong[::-1], 2)[::-1])[units],
-            "length": np.log1p(np.minimum(lengths[block], _LONG_UNIT_CHARS)),
-            "repeat": np.zeros(len(units)) if self._turns is None else np.log1p(self._turns[1][units]),
         }
 
     def _bm25(self, mean_length: float) -> Floats:
@@ -107,21 +111,20 @@ class Matches:
 
 
 def _alike(region: Region, query: Query) -> Repeats | None:
-    """Lines of one shape match alike, unless the query's numbers tell them apart. One is scanned for all."""
-    numbers = query.numbers_only()
-    if region.repeats is None or not numbers.terms:
+    """Lines of one shape match alike, unless they hold one of the query's numbers. One is scanned for all."""
+    if region.repeats is None:
+        return None
+    spellings = (word for term in query.terms for word in (term.text, *OTHER_NUMERALS.get(term.text, ())))
+    numbers = {max(runs, key=len) for word in spellings if (runs := _DIGITS.findall(word))}
+    has_number = np.zeros(region.size, bool)
+    for number in numbers:
+        # Starting with a literal, the pattern is found fast.
+        found = re.finditer(rf"{number}(?<!\d.{{{len(number)}}})(?!\d)", region.text)
+        offsets = np.fromiter(map(re.Match.start, found), np.int64)
+        has_number[region.starts.searchsorted(offsets, "right") - 1] = True
+    if not has_number.any():
         return region.repeats
-    hits = scan(numbers, region.text)
-    if not len(hits.offset):
-        return region.repeats
-    lines = region.starts.searchsorted(hits.offset, "right") - 1
-    places = (
-        (hits.offset - region.starts[lines]) * 1024 + hits.term + (hits.grade * 100).astype(np.int64) * 2**40
-    )
-    keys = region.repeats.first.copy()
-    mixed = places * _MIXER
-    np.add.at(keys, lines, (mixed ^ (mixed >> 29)) * _MIXER)
-    return Repeats.of(keys)
+    return Repeats.of(np.where(has_number, -1 - np.arange(region.size), region.repeats.first))
 
 
 def _can_stand(region: Region) -> Flags:

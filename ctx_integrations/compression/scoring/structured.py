@@ -46,10 +46,7 @@ def match_features(region: Region, query: Query) -> tuple[str, Matches, Ints, Fe
         if wishes & EXTREMES:
             matches.confidence = max(matches.confidence, _DECISIVE)
         return "rows", matches, *row_features(region, query, matches, wishes)
-    if region.kind == "code":
-        query = intent.for_code(query)
-    else:
-        query = intent.without_framing(query)
+    query = intent.for_code(query) if region.kind == "code" else intent.without_framing(query)
     matches = Matches(region, query)
     units = matches.candidates()
     return region.genre.name.lower(), matches, units, matches.features(units)
