@@ -23,6 +23,8 @@ MISTYPED = 0.5
 # Words that share this long a beginning are taken for kin: inflections that no stemmer here knows.
 KIN_CHARS = 5
 _MAX_ENDING_CHARS = 3
+# A shared beginning this long is the first member of two compounds, whatever follows it.
+_FIRST_MEMBER_CHARS = 8
 # A word this long is often a compound, whose last member is searched for too.
 COMPOUND_CHARS = 11
 MIN_MEMBER_CHARS = 3
@@ -93,7 +95,7 @@ def relatedness(term: Term, key: str) -> float:
         return RELATED * (is_related and len(shorter) >= MIN_MEMBER_CHARS)
     if key[:KIN_CHARS] == word[:KIN_CHARS] and len(word) >= KIN_CHARS:
         shared = shared_chars(word, key)
-        if shared >= min(len(own), len(key)) - _MAX_ENDING_CHARS:
+        if shared >= min(min(len(own), len(key)) - _MAX_ENDING_CHARS, _FIRST_MEMBER_CHARS):
             return RELATED * min(1.0, (shared + 2) / len(word))
     if len(word) >= KIN_CHARS and len(own) >= KIN_CHARS - 1 and key.find(own, MIN_MEMBER_CHARS) > 0:
         return RELATED

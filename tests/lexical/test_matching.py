@@ -69,6 +69,7 @@ BEST = [
     ("first floor", "The lab is on the ﬁ rst ﬂ oor of the annex.", "The floor is wet."),
     ("Versicherung kündigen", "Die Hausratversicherung können Sie jährlich kündigen.", "Das Abo kündigen."),
     ("Hausratversicherung kündigen", "Die Versicherung können Sie jährlich kündigen.", "Das Abo kündigen."),
+    ("Schmalspurbahn gebaut", "Die Schmalspurstrecke wurde im Gebirge gebaut.", "Das Haus ist gebaut."),
     ("책 어디", "책은 거실 선반 위에 있습니다.", "우산은 현관에 있습니다.", "정책 문서입니다."),
     ("책을", "책은 거실 선반 위에 있습니다.", "우산은 현관에 있습니다."),
     ("ספר", "הספר על המדף.", "הלחם על השולחן."),
