@@ -4,44 +4,37 @@ One reader serves both, since a PDF's text or a chunk has the same blocks with f
 """
 
 import re
-from collections import Counter
-from functools import cached_property, partial
-from itertools import accumulate, pairwise
+from functools import partial
+from itertools import pairwise
 
 from ...passage import MAX_TITLE_CHARS, title_line
 from ..region import JOINED_UNIT_CHARS, Region, Role, is_too_fine
 from ..view import View
 from .code import DEFINITION
 from .lines import Sample, indent
-from .nesting import CAPITALS_LEVEL, ITEM, NUMBERED_LEVEL, TERM_LEVEL, TITLE_LEVEL, Nesting, depth_of
-from .pages import Wrapping, furniture
+from .nesting import ITEM, NUMBERED_LEVEL, TERM_LEVEL, TITLE_LEVEL, Nesting, depth_of
 from .prose import Open, Prose, Units
 from .sentences import ends_sentence, sentences
 from .table import Table
-from .table_layouts import RULE, Layout, tables_in
+from .table_layouts import RULE, Layout
+from .typeset import CAPTION, FENCE, HEADING, NAME, UNDERLINE, Typeset
 
-_HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
-_UNDERLINE = re.compile(r"(?:={3,}+|-{3,}+|\*{4,}+|~{4,}+|\^{4,}+)$")
-_BOLD = re.compile(r"(\*\*|__)[^*_]{1,100}\1:?$")
-FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
-# A speaker, or the name of a record's field.
-_NAME = re.compile(
-    r"(?:\[[^\]\n]{1,30}\] |\(?\d\d?:\d\d(?::\d\d)?\)? )?\**([^\W\d][\w.'/\-]{0,30}"
-    r"(?: [\w.'/\-()]{1,20}){0,3})"
-    r"(?: [\[(]\d\d?:\d\d(?::\d\d)?[\])])?\**[:：]\**(?=\s|[^\x00-\x7f]|$)"
+_SECTION_TITLE = re.compile(r"#{1,6} \S|\**[^\W\da-z][\w '&\-]{0,40}(?<!\d)\**:?$")
+_SECTION_LINE = re.compile(
+    r"\s*+(?:[-*+•]|\d{1,3}[.)]) |[^\W\d][^\W\d ]*+(?: [^\W\d]++){0,3}:? [^a-z]*+\w{0,5}$|[A-Z].*\.$"
 )
-_CAPTION = re.compile(r"(?i)\W{0,3}(?:table|figure|fig\.|exhibit|chart|tabelle|abbildung) [\dIVX]")
 _UNITS_NOTE = re.compile(r"(?i)\bin (?:thousands|millions|billions)|\b(?:following|below|follows)\b")
 _JOINED_UNIT = re.compile(
     rf"(?s)\S.{{0,{JOINED_UNIT_CHARS}}}+[^\n.!?。]{{0,{JOINED_UNIT_CHARS}}}+\S{{0,64}}+"
 )
 
+_MIN_TITLE_SHARE = 0.04
+_MIN_SECTION_SHARE = 0.9
 _MAX_BULLET_CHARS = 1000
 _MAX_CLAUSE_CHARS = 400
 _MAX_RECORD_CHARS = 600
 _MAX_CLAUSE_TITLE_CHARS = 70
-_MAX_STACKED_TITLES = 3
-_MAX_TITLE_WORDS = 14
+_MAX_BREAKS_IN_SENTENCE = 8
 _MIN_RECORD_FIELDS = 3
 _MAX_RECORD_FIELDS = 200
 # Text with no blank lines, such as a chat, starts a new paragraph at a line break after this much.
@@ -49,12 +42,20 @@ _PARAGRAPH_CHARS = 700
 
 
 def read(sample: Sample, parse_inner: Open) -> Region | None:
-    """Markdown by its fences or its tables, whatever they hold, unless code comes before them."""
+    """Markdown by its sections, or by its fences and tables, unless code comes before them."""
     for line in sample.head:
         if DEFINITION.match(line[:_MAX_CLAUSE_CHARS]) or line.startswith(('"""', "/*", "#!", "\x1b")):
             break
         if line.startswith(("```", "~~~")) or ("|" in line and RULE.match(line)):
             return parse(sample.view, parse_inner)
+    # Like sections repeat as a log's lines do, but each has a title of its own.
+    titles = {line for line in sample.lines if _SECTION_TITLE.match(line)}
+    is_sectioned = len(titles) >= max(2, _MIN_TITLE_SHARE * len(sample.lines))
+    if (
+        is_sectioned
+        and sample.share(lambda line: line in titles or _SECTION_LINE.match(line)) >= _MIN_SECTION_SHARE
+    ):
+        return parse(sample.view, parse_inner)
     return None
 
 
@@ -74,9 +75,9 @@ def _title_and_line(text: str) -> Units | None:
     title = title_line(text)
     start = text.find("\n") + 1 if title else 0
     end = len(text.rstrip())
-    if not text[start : start + 1].isalpha() or text.find("\n", start, end) >= 0 or _NAME.match(text, start):
+    if not text[start : start + 1].isalpha() or text.find("\n", start, end) >= 0 or NAME.match(text, start):
         return None
-    if title and (end - start <= 2 * len(title) or Wrapping([]).runs_on(title[-30:], text[start:end])):
+    if title and (end - start <= 2 * len(title) or title.endswith((" the", " of", " and", ","))):
         return None
     units = Units()
     units.block = 0
@@ -97,14 +98,8 @@ class _Reader:
     def __init__(self, text: str, parse_inner: Open) -> None:
         self._text = text
         self._parse_inner = parse_inner
-        raw = text.split("\n")
-        self._starts = list(accumulate((len(line) + 1 for line in raw), initial=0))
-        if text.startswith("\ufeff"):
-            raw[0], self._starts[0] = raw[0][1:], 1
-        self._lines = lines = list(map(str.rstrip, raw))
-        self._furniture = furniture(lines, self._starts)
-        self._tables = tables_in(lines)
-        self._wrapping = Wrapping(lines)
+        self._typeset = Typeset(text)
+        self._lines, self._span = self._typeset.lines, self._typeset.span
         self._nesting = Nesting()
         self._units = Units()
         self._paragraph_start = -1  # where the paragraph under way began, or -1 between paragraphs
@@ -113,7 +108,7 @@ class _Reader:
 
     def read(self) -> Units:
         number = 0
-        while number < len(self._lines):
+        while number < self._typeset.count:
             if self._lines[number]:
                 number = self._block(number)
             else:
@@ -123,34 +118,30 @@ class _Reader:
 
     def _block(self, number: int) -> int:
         """Read the block that starts at this line, and give the line after it."""
-        line, following = self._lines[number], self._line(number + 1)
-        self._nesting.close_headings(TERM_LEVEL + indent(line))
-        if _UNDERLINE.match(following) and len(line) <= MAX_TITLE_CHARS and self._underlines(line, following):
+        typeset, line, following = self._typeset, self._lines[number], self._lines[number + 1]
+        if self._nesting.level >= TERM_LEVEL:
+            self._nesting.close_headings(TERM_LEVEL + indent(line))
+        if following and not following[0].isalpha() and self._is_underlined(line, following):
             return self._heading("*=-~^".index(following[0]) or 1, number, number + 2)
         if fence := FENCE.match(line):
             return self._fenced(number, fence[1])
-        if heading := _HEADING.match(line):
+        if heading := HEADING.match(line):
             return self._heading(len(heading[1]), number, number + 1)
-        if number in self._tables:
-            return self._table(self._tables[number])
-        if number in self._furniture or _UNDERLINE.match(line):
+        if number in typeset.tables:
+            return self._table(typeset.tables[number])
+        if number in typeset.furniture or UNDERLINE.match(line):
             self._add(*self._span(number, number + 1), Role.FURNITURE, -1)
             return number + 1
         if marker := ITEM.match(line):
             return self._item(number, marker)
         if line[0] in "{[" and (stop := self._json_end(number)):
             return self._inset(number, stop, self._parse_inner, Role.INSET)
-        if _NAME.match(line) and (stop := self._record(number)):
+        if number in typeset.names and (stop := self._record(number)):
             return stop
-        if level := self._title_level(number):
+        is_rest = self._unfinished >= 0 and line.lstrip()[0].islower()
+        if not is_rest and (level := typeset.title_level(number)):
             return self._heading(level, number, number + 1)
         return self._running_text(number)
-
-    def _line(self, number: int) -> str:
-        return self._lines[number] if 0 <= number < len(self._lines) else ""
-
-    def _span(self, first: int, stop: int) -> tuple[int, int]:
-        return self._starts[first], self._starts[stop - 1] + len(self._lines[stop - 1])
 
     def _add(self, start: int, end: int, role: Role, parent: int) -> int:
         if role != Role.FURNITURE:
@@ -160,19 +151,19 @@ class _Reader:
             self._paragraph_start = start
         return self._units.add(start, end, role, parent)
 
-    def _next_text(self, number: int) -> int:
-        """The next line that is neither blank nor the page's own."""
-        for below in range(number + 1, min(number + 12, len(self._lines))):
-            if self._lines[below] and below not in self._furniture:
-                return below
-        return len(self._lines)
-
     # Headings
 
-    def _underlines(self, line: str, following: str) -> bool:
-        if _UNDERLINE.match(line) or ends_sentence(line) or (ITEM.match(line) and line.lstrip()[0] in "-*+"):
+    @staticmethod
+    def _is_underlined(line: str, following: str) -> bool:
+        if (
+            not UNDERLINE.match(following)
+            or len(line) > MAX_TITLE_CHARS
+            or UNDERLINE.match(line)
+            or FENCE.match(line)
+        ):
             return False
-        return following[0] != "~" or len(following) == len(line)
+        is_title = not ends_sentence(line) and not line.lstrip().startswith(("- ", "* ", "+ ", "#", "|"))
+        return is_title and (following[0] != "~" or len(following) == len(line))
 
     def _heading(self, level: int, first: int, stop: int, number: int = 0) -> int:
         if self._units.count - 1 != self._last_title or level < TITLE_LEVEL:
@@ -183,54 +174,6 @@ class _Reader:
         self._last_title = self._add(*self._span(first, stop), Role.HEADING, self._nesting.heading)
         self._nesting.open_heading(level, self._last_title, number)
         return stop
-
-    def _title_level(self, number: int) -> int:
-        """The level at which an unmarked line heads what follows, or 0."""
-        line = self._lines[number]
-        if not self._is_title_shaped(number):
-            return 0
-        below = self._next_text(number)
-        if below == len(self._lines):
-            return 0
-        if indent(self._lines[below]) > indent(line) + 1 and not ITEM.match(self._lines[below]):
-            return TERM_LEVEL + indent(line)
-        opens_paragraph = not self._line(number - 1) and below == number + 1
-        for _ in range(_MAX_STACKED_TITLES):
-            if opens_paragraph or self._is_body(below):
-                return CAPITALS_LEVEL if line.isupper() and len(line) > 8 and self._numbered else TITLE_LEVEL
-            below = self._next_text(below)
-        return 0
-
-    def _is_title_shaped(self, number: int) -> bool:
-        line, following = self._lines[number], self._line(number + 1)
-        if len(line) > MAX_TITLE_CHARS or line.count(" ") > _MAX_TITLE_WORDS + indent(line):
-            return False
-        if _BOLD.match(line):
-            return not following or not following[0].islower()
-        if line[-1] in ":：":
-            return line[:-1] in self._speakers
-        if (line[-1] in ".,;!。，；" and not title_line(f"{line}\n.")) or (
-            _NAME.match(line) and self._is_turn(line)
-        ):
-            return False
-        if (line[-1].isdigit() and self._line(number - 1)[-1:].isdigit()) or _CAPTION.match(line):
-            return False
-        if line.lstrip()[0].islower() and (self._unfinished >= 0 or (not number and " " in line)):
-            return False
-        if line[-1] == "?" and self._paragraph_start >= 0 and not ends_sentence(self._line(number - 1)):
-            return False
-        return not following or self._opens_block(number + 1) or not self._wrapping.runs_on(line, following)
-
-    def _is_body(self, number: int) -> bool:
-        line = self._line(number)
-        if not line:
-            return False
-        return self._opens_block(number) or line[-1].isdigit() or not self._is_title_shaped(number)
-
-    @cached_property
-    def _numbered(self) -> bool:
-        """Among numbered clauses a title in capitals, such as an appendix's, ends the last clause."""
-        return sum(line[:1].isdigit() and bool(ITEM.match(line)) for line in self._lines) > 2
 
     # Tables and fences
 
@@ -252,20 +195,20 @@ class _Reader:
 
     def _join_or_open_paragraph(self, first: int, joins: bool) -> None:
         follows_heading = self._units.count and self._units.count - 1 == self._last_title
-        self._paragraph_start = self._starts[first] if joins or follows_heading else -1
+        self._paragraph_start = self._typeset.starts[first] if joins or follows_heading else -1
 
     def _fenced(self, first: int, fence: str) -> int:
         last = first + 1
-        while last < len(self._lines) and not self._closes(self._lines[last].lstrip(), fence):
+        while last < self._typeset.count and not self._closes(self._lines[last].lstrip(), fence):
             last += 1
         body = [number for number in (*range(first + 1, last),) if self._lines[number]]
         if not body:
-            self._add_block(first, min(last + 1, len(self._lines)), Role.FURNITURE)
+            self._add_block(first, min(last + 1, self._typeset.count), Role.FURNITURE)
             return last + 1
         opening = self._add_block(first, first + 1, Role.LABEL)
         content = self._add(*self._span(body[0], body[-1] + 1), Role.INSET, opening)
         self._units.openers[content] = self._parse_inner
-        if last < len(self._lines):
+        if last < self._typeset.count:
             self._units.needs[opening] = (self._add(*self._span(last, last + 1), Role.LABEL, -1),)
         self._paragraph_start = self._nesting.lead_in = -1
         return last + 1
@@ -275,12 +218,12 @@ class _Reader:
         return line.startswith(fence) and not line.strip(fence[0])
 
     def _json_end(self, first: int) -> int:
-        if (self._line(first - 1) and self._lines[first - 1][-1] != ":") or self._lines[first][
+        if (self._lines[first - 1] and self._lines[first - 1][-1] != ":") or self._lines[first][
             1:2
         ] not in '"{[':
             return 0
         stop = first + 1
-        while self._line(stop) and self._lines[stop][0] in ' \t}]{"':
+        while self._lines[stop] and self._lines[stop][0] in ' \t}]{"':
             stop += 1
         return stop if self._lines[stop - 1][-1] in "}]" else 0
 
@@ -288,7 +231,7 @@ class _Reader:
 
     def _item(self, first: int, marker: re.Match[str]) -> int:
         line, nesting = self._lines[first], self._nesting
-        stop = self._text_end(first)
+        stop = self._typeset.text_end(first)
         if stop == first + 1 and self._is_numbered_heading(first, marker):
             number = int((marker["clause"] or marker["number"]).rpartition(".")[2])
             return self._heading(NUMBERED_LEVEL + depth_of(marker), first, stop, number)
@@ -328,7 +271,7 @@ class _Reader:
             self._is_clause_title(words) and (words.istitle() or words.isupper())
         ):
             return False
-        below = self._line(self._next_text(number))
+        below = self._lines[self._typeset.next_text(number)]
         following = ITEM.match(below)
         is_step = (
             self._nesting.continues_list(marker) and self._units.role_of(self._units.count - 1) == Role.ITEM
@@ -343,21 +286,21 @@ class _Reader:
         stop = first
         while (
             len(names) < _MAX_RECORD_FIELDS
-            and (name := _NAME.match(self._line(stop)))
+            and (name := self._typeset.names.get(stop))
             and name[1] not in names
         ):
             names[name[1]] = stop
-            stop = self._text_end(stop)
-        again = _NAME.match(self._line(stop))
+            stop = self._typeset.text_end(stop)
+        again = self._typeset.names.get(stop)
         if again and len(names) < _MAX_RECORD_FIELDS:
             # The next record follows with no blank line, and has the same names in the same order.
-            cycle = [_NAME.match(self._line(stop + line - first)) for line in names.values()]
+            cycle = [self._typeset.names.get(stop + line - first) for line in names.values()]
             is_record = len(names) >= _MIN_RECORD_FIELDS and [name and name[1] for name in cycle] == list(
                 names
             )
         else:
-            is_record = len(names) > 1 and (not self._line(first - 1) or self._last_role() != Role.TEXT)
-        if not is_record or (self._nesting.speaker >= 0 and names.keys() & self._speakers):
+            is_record = len(names) > 1 and (not self._lines[first - 1] or self._last_role() != Role.TEXT)
+        if not is_record or (self._nesting.speaker >= 0 and names.keys() & self._typeset.speakers):
             return 0
         start, end = self._span(first, stop)
         self._nesting.speaker = -1
@@ -383,19 +326,9 @@ class _Reader:
             else:
                 self._add(start, end, Role.RECORD, key)
 
-    @cached_property
-    def _speakers(self) -> set[str]:
-        names = Counter(name[1] for name in map(_NAME.match, self._lines) if name)
-        recurring = {name for name, turns in names.items() if turns > 1}
-        return recurring if len(recurring) > 1 else set()
-
-    def _is_turn(self, line: str) -> bool:
-        name = _NAME.match(line)
-        return bool(name and name[1] in self._speakers)
-
     def _labelled(self, first: int, stop: int, parent: int) -> int:
         start, end = self._span(first, stop)
-        name = _NAME.match(self._lines[first])
+        name = self._typeset.names.get(first)
         after = start + (name.end() if name else 0)
         label = self._add(start, after, Role.LABEL, parent)
         self._sentences(sentences(self._text, end - len(self._text[after:end].lstrip()), end), label)
@@ -403,14 +336,14 @@ class _Reader:
 
     def _running_text(self, first: int) -> int:
         line, nesting = self._lines[first], self._nesting
-        stop = self._text_end(first)
+        stop = self._typeset.text_end(first)
         start, end = self._span(first, stop)
         broken = self._unfinished if line.lstrip()[0].islower() else -1
         if broken < 0:
             nesting.leave_list(indent(line))
-        name = _NAME.match(line)
+        name = self._typeset.names.get(first)
         is_turn = bool(name and start + name.end() < end)
-        is_short = is_turn or not ends_sentence(self._line(first - 1)) or end - start < _PARAGRAPH_CHARS // 4
+        is_short = is_turn or not ends_sentence(self._lines[first - 1]) or end - start < _PARAGRAPH_CHARS // 4
         goes_on = (
             self._paragraph_start >= 0 and is_short and start - self._paragraph_start <= _PARAGRAPH_CHARS
         )
@@ -421,17 +354,25 @@ class _Reader:
         if is_turn:
             nesting.speaker = -1
             label = self._labelled(first, stop, nesting.parent)
-            nesting.speaker = label if self._is_turn(line) else -1
+            nesting.speaker = label if self._typeset.is_turn(first) else -1
         else:
             self._sentences(sentences(self._text, start, end), nesting.parent)
         if broken >= 0:  # one sentence across a blank line or a page break
             self._units.needs[broken] = (*self._units.needs.get(broken, ()), opening)
-            self._units.needs[opening] = (broken, *self._units.needs[broken][:-1])[:_MAX_STACKED_TITLES]
+            self._units.needs[opening] = (broken, *self._units.needs[broken][:-1])[:_MAX_BREAKS_IN_SENTENCE]
         self._note_if_unfinished(end)
-        last = self._text[slice(*self._units.span_of(self._units.count - 1))]
-        if last[-1] in ":：" or _CAPTION.match(line) or _UNITS_NOTE.search(last):
-            nesting.lead_in = opening if _CAPTION.match(line) else self._units.count - 1
+        if CAPTION.match(line):
+            nesting.lead_in = opening
+        elif self._text[end - 1] in ":：" or self._announces(stop):
+            nesting.lead_in = self._units.count - 1
         return stop
+
+    def _announces(self, stop: int) -> bool:
+        """Whether the last sentence leads in a table or a list, though it ends in no colon."""
+        below = self._typeset.next_text(stop - 1)
+        if below not in self._typeset.tables and self._lines[below][:2].isalpha():
+            return False
+        return bool(_UNITS_NOTE.search(self._text, *self._units.span_of(self._units.count - 1)))
 
     def _sentences(self, found: list[tuple[int, int]], parent: int) -> int:
         for start, end in found:
@@ -448,36 +389,3 @@ class _Reader:
         tail = self._text[max(start, end - 40) : end]
         is_unfinished = tail[-1] not in ":;" and not ends_sentence(tail) and tail.count(" ") >= 3
         self._unfinished = self._units.count - 1 if is_unfinished else -1
-
-    def _text_end(self, first: int) -> int:
-        """The line after the last that this one wraps into."""
-        stop = first + 1
-        while (line := self._line(stop)) and self._continues(self._lines[stop - 1], line, stop):
-            stop += 1
-        return stop
-
-    def _continues(self, before: str, line: str, number: int) -> bool:
-        if number in self._tables or number in self._furniture or FENCE.match(line) or _HEADING.match(line):
-            return False
-        if _UNDERLINE.match(line) or (_UNDERLINE.match(self._line(number + 1)) and ends_sentence(before)):
-            return False
-        is_open = before[-1] not in ":;" and not ends_sentence(before)
-        if marker := ITEM.match(line):
-            # "(b)" or "12." may just be where a sentence was wrapped.
-            is_last_item = before.endswith((" and", " or", ",")) or ITEM.match(before)
-            return is_open and not marker["bullet"] and not is_last_item and self._wrapping.is_full(before)
-        if _NAME.match(line) and (_NAME.match(before) or not is_open or self._is_turn(line)):
-            return False
-        if (line[0].isspace() and indent(line) > indent(before)) or len(before.lstrip()) <= 2:
-            return True
-        if is_open:
-            return self._wrapping.runs_on(before, line)
-        if line.lstrip()[0].islower():
-            return before[-1] != ":" or self._wrapping.is_full(before)
-        return self._wrapping.is_full(before) and not (
-            self._is_title_shaped(number) and ends_sentence(before)
-        )
-
-    def _opens_block(self, number: int) -> bool:
-        line = self._lines[number]
-        return number in self._tables or bool(ITEM.match(line) or FENCE.match(line) or _NAME.match(line))

@@ -16,6 +16,13 @@ ITEM = re.compile(
     r"|(?P<letter>\((?:[a-zA-Z]|[ivx]{2,5})\)|(?:[a-z]|[ivx]{2,5})[.)](?=\s)"
     r"|[A-H][.)](?=\s++[A-Z][a-z]++ [a-z])))\s*+"
 )
+_ROMAN_BEFORE = dict(
+    zip(
+        ["ii", "iii", "iv", "vi", "vii", "viii", "ix"],
+        ["i", "ii", "iii", "v", "vi", "vii", "viii"],
+        strict=True,
+    )
+)
 _MAX_DEPTH = 12
 
 
@@ -30,16 +37,9 @@ class Nesting:
     def __init__(self) -> None:
         self._headings: list[tuple[int, int, int]] = []  # level, unit, and its number if it has one
         self._items: list[_Item] = []
+        self.level, self.heading = 0, -1  # of the innermost heading
         self.lead_in = -1
         self.speaker = -1
-
-    @property
-    def heading(self) -> int:
-        return self._headings[-1][1] if self._headings else -1
-
-    @property
-    def level(self) -> int:
-        return self._headings[-1][0] if self._headings else 0
 
     @property
     def parent(self) -> int:
@@ -56,12 +56,13 @@ class Nesting:
             self.lead_in = self.speaker = -1
         while self.level >= level:
             self._headings.pop()
+            self.level, self.heading, _ = self._headings[-1] if self._headings else (0, -1, 0)
 
     def open_heading(self, level: int, unit: int, number: int = 0) -> None:
         self.leave_list(0)
         self.lead_in = self.speaker = -1
-        if len(self._headings) < _MAX_DEPTH or self._headings.pop():
-            self._headings.append((level, unit, number))
+        self._headings[_MAX_DEPTH:] = [(level, unit, number)]
+        self.level, self.heading = level, unit
 
     def leave_list(self, indent: int) -> None:
         """A block at this indentation ends the items that it is not indented under."""
@@ -121,3 +122,14 @@ class Nesting:
 def depth_of(marker: re.Match[str]) -> int:
     """1 for "4.", 2 for "4.1", and 0 for a marker that is no number."""
     return marker["clause"].count(".") + 1 if marker["clause"] else int(bool(marker["number"]))
+
+
+def is_inline(marker: re.Match[str], before: str) -> bool:
+    """Whether the marker before this one, such as "(b)" for "(c)", stands inside a line of the text before
+    it.
+    """
+    own = marker["number"] or (marker["letter"] or "").strip("().")
+    if "(" not in marker[0] or not own:
+        return False
+    previous = str(int(own) - 1) if own.isdigit() else _ROMAN_BEFORE.get(own) or chr(ord(own[0]) - 1)
+    return re.search(rf"\S ++\({previous}\) ", before) is not None

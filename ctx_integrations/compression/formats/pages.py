@@ -12,61 +12,62 @@ PAGE_NUMBER = re.compile(
     r"(?: ?(?:of|von|de|/) ?\d{1,4})?(?: ?[-–—|·•].{0,80})?)$"
 )
 _BARE_NUMBER = re.compile(r"\s*+\d{1,4}$")
-_DIGITS = re.compile(r"\d+")
 _MAX_FURNITURE_CHARS = 140
 _MIN_PAGES = 3
 # What recurs more often than this is part of the text.
-_MIN_PAGE_CHARS = 400
+_MIN_PAGE_CHARS = 150
 _MIN_RUNNING_WORDS = 4
 
 # A line that ends in one of these was broken by wrapping.
-_UNFINISHED = re.compile(
-    r"(?:[,\-–—/&(]|\b(?:the|an?|of|to|in|on|at|by|for|from|with|and|or|as|that|is|are|was|were|be|not|its|their"
-    r"|any|such|this|which|under|than|der|die|und|von|de|la|le|et))$"
-)
+_JOINING_WORDS = """
+the a an of to in on at by for from with and or as that is are was were be not its their any such this which
+under than der die und von de la le et
+"""
+_UNFINISHED = frozenset(_JOINING_WORDS.split())
 _UNWRAPPED_CHARS = 200
 _MIN_WRAPPED_CHARS = 45
 _FULL_LINE_SHARE = 0.75
 _MIN_NARROW_CHARS = 20
 _MIN_RUN_ON_SHARE = 0.25
-_SAMPLE_LINES = 2000
+_SAMPLE_LINES = 500
 
 
-def masked(line: str) -> str:
-    """The line as it would read on any page."""
-    return _DIGITS.sub("0", line.strip())
-
-
-def furniture(lines: list[str], starts: list[int]) -> set[int]:
-    """The numbers of the lines that belong to the page and not to the text."""
+def furniture(lines: list[str], starts: list[int], among: list[int]) -> set[int]:
+    """Those of the lines `among` that belong to the page and not to the text."""
     found: set[int] = set()
     recurring = defaultdict(list)
-    for number, line in enumerate(lines):
-        if not line or len(line) > _MAX_FURNITURE_CHARS:
+    for number in among:
+        line = lines[number]
+        if len(line) > _MAX_FURNITURE_CHARS:
             continue
-        key = masked(line)
-        if "0" in key and (
-            PAGE_NUMBER.match(line) or (_BARE_NUMBER.match(line) and _stands_apart(lines, number))
-        ):
-            found.add(number)
-        elif key[0] not in "#|-*`~" and key[-1] != ":":
-            recurring[key].append(number)
+        # The line as it would read on any page.
+        key = line.encode("utf-8", "surrogatepass").translate(None, b"0123456789 ")
+        if len(key) <= 6 or b"age" in key or b"AGE" in key or b"eite" in key or not key.isascii():
+            if PAGE_NUMBER.match(line) or (not key and _stands_apart(lines, number)):
+                found.add(number)
+                continue
+        recurring[key].append(number)
     numbered = frozenset(found)
-    for key, numbers in recurring.items():
-        if len(numbers) >= _MIN_PAGES and all(
-            starts[b] - starts[a] >= _MIN_PAGE_CHARS for a, b in pairwise(numbers)
-        ):
-            beside_number = (
-                sum(not numbered.isdisjoint(range(n - 2, n + 3)) for n in numbers) > len(numbers) / 2
-            )
-            is_running = (
-                len(key.split()) >= _MIN_RUNNING_WORDS
-                and _is_regular(starts, numbers)
-                and ": " not in key[:4]
-            )
-            if beside_number or (is_running and not key[0].islower() and not _is_sentence(key)):
-                found.update(numbers)
+    for numbers in recurring.values():
+        if len(numbers) >= _MIN_PAGES and _is_running(lines, starts, numbers, numbered):
+            found.update(numbers)
     return found
+
+
+def _is_running(
+    lines: list[str], starts: list[int], numbers: list[int], page_numbers: frozenset[int]
+) -> bool:
+    """Whether a line that recurs is a header or a footer."""
+    line = lines[numbers[0]].lstrip()
+    if line[0] in "#|-*`~" or line[-1] == ":" or not any(map(str.isalpha, line)):
+        return False
+    if any(starts[later] - starts[earlier] < _MIN_PAGE_CHARS for earlier, later in pairwise(numbers)):
+        return False
+    beside_number = sum(not page_numbers.isdisjoint(range(n - 2, n + 3)) for n in numbers)
+    if _is_sentence(line) or line[0].islower():
+        return 2 * beside_number > max(len(numbers), len(page_numbers))
+    is_long = len(line.split()) >= _MIN_RUNNING_WORDS and ": " not in line[:4]
+    return 2 * beside_number > len(numbers) or (is_long and _is_regular(starts, numbers))
 
 
 def _is_sentence(line: str) -> bool:
@@ -81,17 +82,18 @@ def _is_regular(starts: list[int], numbers: list[int]) -> bool:
 
 def _stands_apart(lines: list[str], number: int) -> bool:
     """A bare number is a page's at the text's edge, between blank lines, or after a sentence."""
-    before, after = lines[number - 1] if number else "", lines[number + 1] if number + 1 < len(lines) else ""
-    if _BARE_NUMBER.match(before) or _BARE_NUMBER.match(after):
+    before, after = lines[number - 1], lines[number + 1]
+    if not _BARE_NUMBER.match(lines[number]) or _BARE_NUMBER.match(before) or _BARE_NUMBER.match(after):
         return False
-    return not number or ((not before or ends_sentence(before)) and len(lines) > 2)
+    is_last = number + 5 > len(lines) > 12 and not any(lines[number + 1 :])
+    return not before or is_last or ends_sentence(before)
 
 
 class Wrapping:
     """Tells a line break that wrapping made from one that the writer meant."""
 
     def __init__(self, lines: list[str]) -> None:
-        sample = [line for line in lines[:: len(lines) // _SAMPLE_LINES + 1] if line]
+        sample = list(filter(None, lines[:: len(lines) // _SAMPLE_LINES + 1]))
         lengths = sorted(map(len, sample))
         width = lengths[len(lengths) * 4 // 5] if lengths else 0
         runs_on = sum(line[0].islower() and " " in line for line in sample) >= _MIN_RUN_ON_SHARE * len(sample)
@@ -103,7 +105,7 @@ class Wrapping:
 
     def runs_on(self, line: str, following: str) -> bool:
         """Whether the sentence that is under way at the end of `line` goes on in `following`."""
-        if _UNFINISHED.search(line, max(len(line) - 6, 0)):
+        if line[-1] in ",-–—/&(" or line.rpartition(" ")[2] in _UNFINISHED:
             return True
         if len(following) > _UNWRAPPED_CHARS and len(line) < len(following) / 2 and not line[0].islower():
             return False

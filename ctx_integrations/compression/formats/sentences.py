@@ -27,7 +27,8 @@ _UNPUNCTUATED_END = re.compile(r" (?<=[\u0e00-\u0eff\u1780-\u17ff] ) *+(?=[\u0e0
 _UNPUNCTUATED = re.compile(r"[\u0e00-\u0eff\u1780-\u17ff]")
 _MIN_CLAUSE_CHARS = 90
 
-_FULL_STOP = re.compile(rf"[.!?؟।॥։።။。！？][{_CLOSERS}]*+$")
+_FULL_STOPS = tuple(".!?؟।॥։።။。！？")
+_CLOSING = _CLOSERS.replace("\\", "")
 _PROSE = re.compile(
     rf"[^\W\d]{{2}}[.!?؟।][{_CLOSERS}]*+(?:\s|$)|[。！？，、]|[\u0e00-\u0eff]{{20}}"
     rf"|(?: [^\W\d_]{{1,24}}+,?+){{6}}"
@@ -39,7 +40,7 @@ _MAX_SENTENCE_CHARS = 4000
 
 
 def ends_sentence(line: str) -> bool:
-    return _FULL_STOP.search(line, max(len(line) - 4, 0)) is not None
+    return line.rstrip(_CLOSING).endswith(_FULL_STOPS)
 
 
 def reads_as_prose(line: str) -> bool:
@@ -63,6 +64,8 @@ def sentences(text: str, start: int, end: int) -> list[Span]:
 
 
 def _is_full_stop(text: str, start: int, mark: int, after: int) -> bool:
+    if text[mark - 6 : mark].isalpha() and mark - start >= 6 and text[mark - 6 : mark] != "approx":
+        return not text[after].islower() or text[mark - 6 : mark].islower()  # too long for an abbreviation
     *earlier, word = text[max(start, mark - 12) : mark].split() or [""]
     word = word.lstrip("(\"'“")
     if word.lower() in _ABBREVIATION or (word[-1:].isalpha() and word[-2:-1] in ("", ".")):  # J. and e.g.

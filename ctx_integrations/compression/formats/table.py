@@ -39,6 +39,7 @@ _MAX_ROWS_TO_TOTAL = 40
 # Subheadings and totals are how people lay tables out. A longer table is a program's, and has none.
 _MAX_LAID_OUT_ROWS = 2000
 _MIN_WIDE_COLUMNS = 20
+_MAX_SUBHEADING_CHARS = 30
 
 
 def read(sample: Sample) -> Region | None:
@@ -234,9 +235,12 @@ def _figure_rows(lines: list[str]) -> Iterator[int]:
     has_figures = True
     for number, line in enumerate(lines):
         label, figures = label_and_figures(line)
-        goes_on = not label or (
-            not has_figures and (label[0].islower() or lines[number - 1].rstrip()[-1:] == ",")
+        above = lines[number - 1].rstrip()
+        # A short line above a row is a subheading, and a long one the start of the row's own label.
+        is_wrapped = above.endswith((",", " and", " of")) or (
+            len(above) > _MAX_SUBHEADING_CHARS and label[:1].islower()
         )
+        goes_on = not label or (not has_figures and is_wrapped)
         if not number or not goes_on:
             yield number
         has_figures = bool(figures) or (not label and has_figures)

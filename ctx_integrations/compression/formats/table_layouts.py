@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -21,13 +22,17 @@ FIGURE = re.compile(
 _SIGNS = frozenset("$€£¥%)(")
 _LAST_OF_FIGURE = frozenset("0123456789%)—–-*xkKmMAa")
 _YEAR = re.compile(r"\(?(?:19|20)\d\d\b")
+_YEAR_OR_DAY = re.compile(r"\(?(?:19|20)\d\d[)*]*+|\d\d?,")
 _CAPITAL_HEADER = re.compile(r"\s*+(?:[A-Z%#][A-Z\d%_/()\-+]*+\s*+){3,}+")
 _NOT_A_NAME = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d.|[{}=]|[a-z]{5}[.!]\s*$")
 _NOT_A_ROW = re.compile(r"\s*+(?:```|~~~|#{1,6} |[-*+•] |\d{1,3}[.)] |[^\W\d][\w .'\-]{0,30}: \S++$)")
 
+_MAY_HEAD_COLUMNS = re.compile(r"[,;][^ \d]|[,;]\d++[,;]\S|[\t|]|\S  |^[^ ,]++, [^ ,]++, \S++")
+
 _SAMPLE_ROWS = 60
 _MAX_TITLE_ROWS = 6
 _MIN_ROWS = 3
+_MIN_FIGURES = 4
 _MIN_REGULAR_SHARE = 0.8
 _MAX_COLUMN_NAME_CHARS = 80
 _MAX_MEAN_CELL_WORDS = 5
@@ -48,18 +53,14 @@ class Layout(NamedTuple):
     style: str
 
 
-def tables_in(lines: list[str]) -> dict[int, Layout]:
-    """By their first line. The lines have no white space at their ends."""
+def tables_in(lines: list[str], among: list[int]) -> dict[int, Layout]:
+    """The tables that start at the lines `among`, by first line. Lines have no white space at their ends."""
     found: dict[int, Layout] = {}
-    number = free = 0
-    while number < len(lines):
-        line = lines[number]
-        layout = table_at(lines, number, free) if line else None
-        if layout:
+    free = 0
+    for number in among:
+        if number >= free and (layout := table_at(lines, number, free)):
             found[layout.first] = layout
-            number = free = layout.stop
-        else:
-            number += 1
+            free = layout.stop
     return found
 
 
@@ -68,10 +69,11 @@ def table_at(lines: list[str], number: int, free: int = 0) -> Layout | None:
     line = lines[number]
     if ("|" in line or line.lstrip()[0] in "┌╔┏╭+│║┃") and (layout := _drawn(lines, number)):
         return layout
-    above = lines[number - 1] if number else ""
-    opens_paragraph = not above or above[0] == "#" or above[-1] in ":.!?" or len(above) < len(line) // 2
-    if opens_paragraph and line[-1] != "." and (layout := _opening_paragraph(lines, number)):
-        return layout
+    if line[-1] != "." and _MAY_HEAD_COLUMNS.search(line):
+        above = lines[number - 1] if number else ""
+        opens_paragraph = not above or above[0] == "#" or above[-1] in ":.!?" or len(above) < len(line) // 2
+        if opens_paragraph and (layout := _opening_paragraph(lines, number)):
+            return layout
     return _figures(lines, number, free) if line[-1] in _LAST_OF_FIGURE else None
 
 
@@ -198,55 +200,52 @@ def records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, int, li
 def label_and_figures(line: str) -> tuple[str, list[str]]:
     """A row's words, and the figures that end it."""
     words = line.split()
-    figures: list[str] = []
-    while words and (words[-1] in _SIGNS or FIGURE.fullmatch(words[-1])):
-        if (word := words.pop()) not in _SIGNS:
-            figures.append(word)
-    return " ".join(words), figures[::-1]
+    end = len(words)
+    while end and _is_figure(words[end - 1]):
+        end -= 1
+    return " ".join(words[:end]), [word for word in words[end:] if word not in _SIGNS]
+
+
+@lru_cache(4096)
+def _is_figure(word: str) -> bool:
+    return word in _SIGNS or bool(FIGURE.fullmatch(word))
 
 
 def are_years(cells: list[str]) -> bool:
     """Whether these head columns: none is a figure, but for years and the days of their dates."""
-    figures = [cell for cell in cells if FIGURE.fullmatch(cell) and not cell.endswith(",")]
-    return all(_YEAR.match(figure) and len(figure) <= 8 and "," not in figure for figure in figures)
+    return all(_YEAR_OR_DAY.fullmatch(cell) or not FIGURE.fullmatch(cell) for cell in cells)
 
 
 def _figures(lines: list[str], start: int, free: int) -> Layout | None:
     """Rows that end in figures, with only single spaces or line breaks between cells, as a PDF gives them."""
     rows = cells = pending = 0
-    stop = start
+    body = stop = start
     for number in range(start, len(lines)):
         line = lines[number]
-        label, figures = label_and_figures(line) if line[-1:] in _LAST_OF_FIGURE else (line, [])
+        if not line:
+            continue
+        label, figures = label_and_figures(line) if line[-1] in _LAST_OF_FIGURE else (line, [])
         if len(label) > _MAX_LABEL_CHARS or _NOT_A_ROW.match(label) or (not figures and ends_sentence(line)):
             break
-        if figures and not (len(figures) == 1 and pending and label and cells > 1.5 * rows):
-            is_header = len(figures) > 1 and are_years(figures)
-            if is_header and rows:
-                break
-            rows += bool(label or pending or not rows) and not is_header
-            cells += len(figures) * (not is_header)
+        if figures and are_years(figures) and (len(figures) > 1 or not rows or not label):
+            if rows or number - start > 2 * _MAX_HEADER_LINES:
+                break  # years above more rows open another table
+            body, pending = number + 1, 0
+        elif figures and not (len(figures) == 1 and pending and label and cells > 1.5 * rows > 0):
+            rows += bool(label or pending or not rows)
+            cells += len(figures)
             stop, pending = number + 1, 0
         elif number == start:
             return None
-        elif line and line.strip() not in _SIGNS:
+        elif line.strip() not in _SIGNS:
             pending += 1
-            # Years above more rows open another table.
             if pending > _MAX_LINES_BETWEEN_ROWS or (rows and len(_YEAR.findall(line)) > 1):
                 break
-    if rows < 2 or rows + cells < 2 * _MIN_ROWS + 2 - 2 * (cells >= 2 * rows):
+    if rows < 2 or cells < _MIN_FIGURES:
         return None
-    body = start
-    if not label_and_figures(lines[start])[0] and not _YEAR.match(lines[start].strip()) and start > free:
-        body -= 1  # the first row's label stands above its cells
-    while body < stop - 1 and (not lines[body] or _heads_columns(lines[body], alone=body > start)):
-        body += 1
-    return Layout(_header_start(lines, min(body, start), free), body, stop, FIGURES)
-
-
-def _heads_columns(line: str, alone: bool) -> bool:
-    label, figures = label_and_figures(line)
-    return bool(figures) and are_years(figures) and (len(figures) > 1 or not label or not alone)
+    if body == start > free and not label_and_figures(lines[start])[0]:
+        body = start = start - 1  # the first row's label stands above its cells
+    return Layout(_header_start(lines, start, free), body, stop, FIGURES)
 
 
 def _header_start(lines: list[str], body: int, free: int) -> int:

@@ -79,7 +79,7 @@ class Outline:
         """A line that opens or closes several passages is their pages' header or footer."""
         edges = {}
         for first, size in zip(firsts, sizes, strict=True):
-            for unit in {first, first + size - 1} if size > 1 else ():
+            for unit in {first, first + 1, first + size - 2, first + size - 1} if size > 1 else ():
                 if (
                     self.roles.item(unit) <= Role.FRAGMENT
                     and self.ends.item(unit) - self.starts.item(unit) <= _MAX_FOOTER_CHARS
