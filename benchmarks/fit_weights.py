@@ -33,19 +33,20 @@ from ctx_integrations.compression.scoring.model import Features, Model, models
 from ctx_integrations.compression.scoring.outline import Outline
 from ctx_integrations.compression.scoring.prose_features import prose_features
 from ctx_integrations.compression.scoring.structured import match_features
+from ctx_integrations.compression.shortlist import parse_passages
 from ctx_integrations.compression.view import View
 from ctx_integrations.lexical.needles import Query
 
 WEIGHTS = Path(scoring.__file__).with_name("weights")
 HIDDEN = {"prose": 12, "failures": 4}
-DECAY = {"prose": 6e-4, "failures": 3e-3}
+DECAY = {"prose": 4e-4, "failures": 3e-3}
 LINEAR_DECAY = 3e-3
 ITERATIONS = 250
 # Of the units without evidence, the likeliest are all kept, and a sample stands for the others.
 LIKELIEST, SAMPLED = 30, 25
 # A set with few cases counts for less, and so does a list that is wrongly said to be ranked.
 FULL_SET_CASES = 150
-RUN_WEIGHTS = {"`ranked=True`": 0.15, "order alone": 1.0, "chunks": 2.0, "lookups": 0.15}
+RUN_WEIGHTS = {"`ranked=True`": 0.25, "hotpotqa": 2.0, "nq_vector": 1.5, "no titles": 1.5, "chunks": 2.0, "lookups": 0.06}
 LOOKUPS = 100
 
 # More of any other feature can only raise a unit's chance, so that a better match never makes a unit worse.
@@ -61,6 +62,7 @@ EITHER_WAY = frozenset(
         "is_record",
         "is_table",
         "is_inset",
+        "is_unread",
         "is_labelled",
         "labelled_share",
         "is_one_text",
@@ -223,7 +225,8 @@ def examples_of(run: Run) -> dict[str, list[Example]]:
     for case in tqdm(run.data["cases"], run.label, leave=False, disable=None):
         passages = [passage for passage in run.passages(case) if passage.text.strip()]
         scores = [passage.score for passage in passages] if run.ranked else None
-        regions = [parsed(passage.text) for passage in passages]
+        is_one = len(passages) == 1
+        regions = [parsed(passages[0].text)] if is_one else [*parse_passages(passages, case["query"], None, run.ranked).values()]
         for name, one in examples_in(regions, Query(case["query"]), patterns_of(case), scores):
             found[name] += [one] if one else []
     return found

@@ -19,9 +19,9 @@ from .render import render
 from .results import Compressed, Packed
 from .scoring.scorer import Scorer
 from .select import Budget
+from .shortlist import parse_passages
 from .view import View
 
-logger = logging.getLogger(__name__)
 
 
 def compress(
@@ -123,11 +123,7 @@ def pack_framed(
     if before <= budget and not options.cuts_what_fits:
         whole = tuple(all_of(passage.text) for passage in given)
         return Packed(given, [], tuple(range(len(given))), before, before, list(given), whole, query)
-    regions = {
-        position: _parse_passage(passage, kind)
-        for position, passage in enumerate(given)
-        if passage.text.strip()
-    }
+    regions = parse_passages(given, query, kind, ranked)
     job = Job(given, regions, options, frame, before)
     return Packed(
         [replace(given[position], text=text) for position, text in job.texts.items()],
@@ -151,20 +147,6 @@ def kind_of(text: str) -> Kind:
         return parse(View.of(text)).kind if text.strip() else "prose"
     except LimitError:
         return "json"
-
-
-def _parse_passage(passage: Passage, kind: Kind | None) -> Region:
-    """A passage that its parser fails on loses its structure, and does not fail the others."""
-    view = View.of(passage.text)
-    try:
-        return parse(view, kind)
-    except Exception as error:
-        logger.warning(
-            "A passage is read as plain lines, since it could not be parsed: %r. Its id is %r.",
-            error,
-            passage.id,
-        )
-        return Lines(view)
 
 
 def _budget(budget: int, count_tokens: TokenCounter) -> Budget:

@@ -23,11 +23,13 @@ from .scoring.outline import Outline
 logger = logging.getLogger(__name__)
 
 # A unit costs its characters and about this many more, for its marker and its share of a heading.
-_OVERHEAD_CHARS = {Genre.PROSE: 30, Genre.ROWS: 60, Genre.LINES: 100, Genre.BLOCKS: 300, Genre.RECORDS: 300}
+_OVERHEAD_CHARS = {Genre.PROSE: 70, Genre.ROWS: 60, Genre.LINES: 100, Genre.BLOCKS: 300, Genre.RECORDS: 300}
 # Length is held against a unit no further than this.
 _MAX_CHARGED_CHARS = 600
 # The best unit of a region that is not yet scored is taken to cost this much.
-_OPENING_CHARS = 100
+_OPENING_CHARS = 200
+# The best unit of a passage that is not yet parsed is taken to have this share of its chance.
+_BEST_OF_PASSAGE = 0.15
 _COMPANION_DECAY = 0.93
 _MAX_ACCOMPANIED = 400
 _BATCH = 256
@@ -106,7 +108,8 @@ class Order:
         self, places: Sequence[Place], outline: Outline, chances: Floats, limit: float = np.inf
     ) -> None:
         sizes = np.where(outline.opens, _OPENING_CHARS, outline.ends - outline.starts)
-        priorities = np.minimum(chances / _charged(sizes, Genre.PROSE), limit)
+        worth = np.where(outline.roles == Role.UNREAD, _BEST_OF_PASSAGE, 1.0) * chances
+        priorities = np.minimum(worth / _charged(sizes, Genre.PROSE), limit)
         duplicates = Duplicates(outline)
 
         def offers() -> Stream:
@@ -115,6 +118,9 @@ class Order:
                 if not duplicates.is_repeat(whole):
                     place = places[outline.passages.item(whole)]
                     yield Offer(priorities.item(unit), chances.item(unit), place, outline.units.item(whole))
+                    if (half := duplicates.other_half(whole)) is not None:
+                        place = places[outline.passages.item(half)]
+                        yield Offer(priorities.item(unit), chances.item(unit), place, outline.units.item(half), True)
             # Only a very large budget reaches what a long outline left unscored.
             for place in places if outline.is_narrowed else ():
                 prose = place.region.genre is Genre.PROSE

@@ -53,11 +53,12 @@ class Role(IntEnum):
     RECORD = 3
     TABLE = 4  # opens into rows
     INSET = 5  # opens into any other region, as a fence's content does
-    ASIDE = 6  # navigation: wanted last
+    UNREAD = 6  # opens into a whole passage, which is not parsed yet
+    ASIDE = 7  # navigation: wanted last
     # From here on, a unit is kept only for the sake of another.
-    HEADING = 7
-    LABEL = 8  # a speaker, a clause's number, a fence's end
-    FURNITURE = 9  # a page number, a running header, a blank line
+    HEADING = 8
+    LABEL = 9  # a speaker, a clause's number, a fence's end
+    FURNITURE = 10  # a page number, a running header, a blank line
 
 
 class Repeats(NamedTuple):

@@ -28,6 +28,12 @@ _JOINED_UNIT = re.compile(
     rf"(?s)\S.{{0,{JOINED_UNIT_CHARS}}}+[^\n.!?。]{{0,{JOINED_UNIT_CHARS}}}+\S{{0,64}}+"
 )
 
+_MARKS = re.compile(r"```|~~~|-\||- \||-:? ?\|")
+_LEVEL = re.compile(rb"INFO|DEBUG|WARN\b|ERROR|FATAL")
+_HEAD_CHARS = 24_000
+_GLANCE_CHARS = 3000
+_MAX_SIGN_SHARE = 0.006
+_MAX_MEAN_SENTENCE_CHARS = 600
 _MIN_TITLE_SHARE = 0.04
 _MIN_SECTION_SHARE = 0.9
 _MAX_BULLET_CHARS = 1000
@@ -43,11 +49,13 @@ _PARAGRAPH_CHARS = 700
 
 def read(sample: Sample, parse_inner: Open) -> Region | None:
     """Markdown by its sections, or by its fences and tables, unless code comes before them."""
-    for line in sample.head:
+    for line in sample.head if _MARKS.search(sample.text, 0, _HEAD_CHARS) else ():
         if DEFINITION.match(line[:_MAX_CLAUSE_CHARS]) or line.startswith(('"""', "/*", "#!", "\x1b")):
             break
         if line.startswith(("```", "~~~")) or ("|" in line and RULE.match(line)):
             return parse(sample.view, parse_inner)
+    if _is_plainly_prose(sample.text):
+        return parse(sample.view, parse_inner)
     # Like sections repeat as a log's lines do, but each has a title of its own.
     titles = {line for line in sample.lines if _SECTION_TITLE.match(line)}
     is_sectioned = len(titles) >= max(2, _MIN_TITLE_SHARE * len(sample.lines))
@@ -57,6 +65,15 @@ def read(sample: Sample, parse_inner: Open) -> Region | None:
     ):
         return parse(sample.view, parse_inner)
     return None
+
+
+def _is_plainly_prose(text: str) -> bool:
+    """Sentences with hardly a sign of code or of a log, told from a count of characters."""
+    sample = (text[:_GLANCE_CHARS] + text[len(text) // 2 : len(text) // 2 + _GLANCE_CHARS]).encode("utf-8", "surrogatepass")
+    signs = len(sample) - len(sample.translate(None, b"{}=_\\/<>:\t\x1b#*[]"))
+    stops = sample.count(b". ") + sample.count(b".\n") + sample.count(b".\r") - 3 * sample.count(b"...")
+    is_prose = signs <= min(stops, _MAX_SIGN_SHARE * len(sample)) and stops * _MAX_MEAN_SENTENCE_CHARS > len(sample)
+    return is_prose and not _LEVEL.search(sample)
 
 
 def parse(view: View, parse_inner: Open) -> Region:

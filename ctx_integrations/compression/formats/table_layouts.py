@@ -27,6 +27,7 @@ _CAPITAL_HEADER = re.compile(r"\s*+(?:[A-Z%#][A-Z\d%_/()\-+]*+\s*+){3,}+")
 _NOT_A_NAME = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d.|[{}=]|[a-z]{5}[.!]\s*$")
 _NOT_A_ROW = re.compile(r"\s*+(?:```|~~~|#{1,6} |[-*+•] |\d{1,3}[.)] |[^\W\d][\w .'\-]{0,30}: \S++$)")
 
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?![\d,])|\d{3},\d{3}\b)|,(?=\n|$)")
 _MAY_HEAD_COLUMNS = re.compile(r"[,;][^ \d]|[,;]\d++[,;]\S|[\t|]|\S  |^[^ ,]++, [^ ,]++, \S++")
 
 _SAMPLE_ROWS = 60
@@ -144,21 +145,25 @@ def aligned(lines: list[str]) -> Layout | None:
 
 def delimited(lines: list[str], max_titles: int = _MAX_TITLE_ROWS) -> Layout | None:
     """A CSV or its like at the start of these lines, perhaps under a title."""
+    # Figures have commas too, but no header has.
+    opening = _THOUSANDS.sub("", "\n".join(lines[: max_titles + 1]))
     found = [
         found
         for delimiter in _DELIMITERS
-        if any(delimiter in line for line in lines[: max_titles + 1])
+        if delimiter in opening
+        and 2 * sum(delimiter in line for line in lines[:_SAMPLE_ROWS]) >= min(len(lines), _SAMPLE_ROWS // 4)
+        and (delimiter not in ",;" or opening.count(delimiter) > opening.count(delimiter + " ") or _is_even(lines, delimiter))
         and (found := _delimited_by(lines, delimiter, max_titles))
     ]
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
 
+def _is_even(lines: list[str], delimiter: str) -> bool:
+    """A sentence has a space after each comma. A CSV that has one too shows itself by its even rows."""
+    return len({line.count(delimiter) for line in lines if line}) == 1 and not any(map(ends_sentence, lines))
+
+
 def _delimited_by(lines: list[str], delimiter: str, max_titles: int) -> tuple[int, Layout] | None:
-    # A sentence has a space after each comma, and a CSV seldom has.
-    counts = [line.count(delimiter) for line in lines if line]
-    is_spaced = delimiter in ",;" and sum(counts) == sum(line.count(delimiter + " ") for line in lines)
-    if is_spaced and (len(set(counts)) > 1 or any(map(ends_sentence, lines))):
-        return None
     rows = [row for row in islice(records(iter(lines), delimiter), _SAMPLE_ROWS) if any(row[2])]
     if len(rows) < _MIN_ROWS:
         return None

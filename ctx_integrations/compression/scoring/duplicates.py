@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from ...lexical.needles import find_all
 from ..region import Role
 from .outline import Outline
@@ -37,6 +39,31 @@ class Duplicates:
             and words in outline.text_of(other)
         ]
         return max([unit, *holders], key=lambda other: outline.ends[other] - outline.starts[other])
+
+    def other_half(self, unit: int) -> int | None:
+        """Where a chunk ends or starts inside this sentence, the rest of it in the chunk that overlaps there."""
+        outline = self._outline
+        if self._searches >= _MAX_FRAGMENT_SEARCHES or not self._may_be_fragment(unit):
+            return None
+        words = outline.text_of(unit)
+        for other in self._edges(at_start=True) :
+            following = outline.text_of(other)
+            overlap = words.rfind(following[:_MIN_FRAGMENT_CHARS])
+            if other != unit and overlap > 0 and following.startswith(words[overlap:]):
+                return other
+        for other in self._edges(at_start=False):
+            before = outline.text_of(other)
+            overlap = before.rfind(words[:_MIN_FRAGMENT_CHARS])
+            if other != unit and overlap > 0 and words.startswith(before[overlap:]) and words != before[overlap:]:
+                return other
+        return None
+
+    def _edges(self, at_start: bool) -> list[int]:
+        """Each passage's first or last unit."""
+        outline = self._outline
+        edges = np.flatnonzero(np.diff(outline.passages, append=-1) if not at_start else np.diff(outline.passages, prepend=-1))
+        units: list[int] = edges[(outline.roles[edges] <= Role.ITEM)].tolist()
+        return units
 
     def is_repeat(self, unit: int) -> bool:
         """Whether a sentence that says the same was asked about before."""

@@ -59,7 +59,7 @@ class Outline:
 
     @property
     def opens(self) -> Flags:
-        opens: Flags = (self.roles == Role.TABLE) | (self.roles == Role.INSET)
+        opens: Flags = (self.roles >= Role.TABLE) & (self.roles <= Role.UNREAD)
         return opens
 
     def text_of(self, unit: int) -> str:

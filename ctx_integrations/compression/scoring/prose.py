@@ -13,7 +13,8 @@ from .prose_features import prose_features
 
 _ASIDE_ODDS = 1e-3
 # The first passage of a ranked list may have been found by meaning, whatever its words.
-_MIN_FIRST_CHANCE = 0.25
+# It gets more of the chance, the less the words point to any one passage.
+_FIRST_SHARE_OF_DOUBT = 0.6
 
 
 def rate_prose(outline: Outline, query: Query, scores: Sequence[float | None] | None = None) -> Floats:
@@ -26,7 +27,10 @@ def rate_prose(outline: Outline, query: Query, scores: Sequence[float | None] | 
         )
     odds = softmax(models()["prose"].logits(prose_features(outline, query, scores)))
     odds *= np.where(outline.roles == Role.ASIDE, _ASIDE_ODDS, outline.roles < Role.HEADING)
-    first = outline.passages == 0
-    if scores and 0 < (held := odds[first].sum()) < _MIN_FIRST_CHANCE * odds.sum():
-        odds[first] *= (odds.sum() - held) / held * _MIN_FIRST_CHANCE / (1 - _MIN_FIRST_CHANCE)
-    return as_chances(odds)
+    chances = as_chances(odds)
+    if scores:
+        by_passage = np.bincount(outline.passages, chances)
+        least = _FIRST_SHARE_OF_DOUBT * (1 - by_passage.max()) ** 2
+        if 0 < by_passage[0] < least:
+            chances[outline.passages == 0] *= least / (1 - least) * (1 - by_passage[0]) / by_passage[0]
+    return as_chances(chances)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...lexical.needles import Query
 from ...lexical.rank_prior import falling_scores, rank_prior
 from ...lexical.scanning import Hits, scan
 from ..region import Role
+from .framing import without_framing
 from .intent import answer_shape
 from .model import Features, earlier, fading, later, relative
 from .outline import Outline
@@ -27,6 +29,7 @@ _TINY = 1e-9
 
 def prose_features(outline: Outline, query: Query, scores: Sequence[float | None] | None = None) -> Features:
     """`scores` are given where the passages come best first. A long outline is narrowed in place."""
+    query = without_framing(query)
     hits = scan(query, outline.text)
     if outline.size > MAX_UNITS:
         outline.narrow(_best_stretches(outline, hits))
@@ -101,10 +104,12 @@ class _Words:
     def _best_lines(self, own: Floats) -> Floats:
         """A table or a log holds many words by its size alone, so it counts as its best stretch."""
         outline, hits = self._outline, self._hits
-        for unit in (outline.opens & (self.lengths > _LINE_CHARS) & (own > 0)).nonzero()[0].tolist():
-            start, end = outline.starts[unit], outline.ends[unit]
-            inside = hits.where((hits.offset >= start) & (hits.offset < end))
-            own[unit] = inside.per_unit(np.arange(start, end, _LINE_CHARS)).coverage(self._rarity).max()
+        is_large = outline.opens & (self.lengths > _LINE_CHARS)
+        if is_large.any():
+            inside = hits.where(is_large[outline.starts.searchsorted(hits.offset, "right") - 1])
+            edges = np.union1d(np.append(inside.offset // _LINE_CHARS * _LINE_CHARS, 0), outline.starts)
+            best = np.maximum.reduceat(inside.per_unit(edges).coverage(self._rarity), edges.searchsorted(outline.starts))
+            own[is_large] = best[is_large]
         return own
 
     def _bm25(self, groups: _Groups) -> Floats:
@@ -115,7 +120,11 @@ class _Words:
 
     def of_units(self) -> Features:
         outline, held, rarity, terms = self._outline, self._held, self._rarity, len(self._query.terms)
-        in_context = rarity @ np.maximum(held, self._above)
+        both = np.maximum(held, self._above)
+        in_context = rarity @ both
+        # A word that a text is about comes in bursts. One that is only common is spread evenly.
+        bursts = self._often.sum(axis=1) / (self._in_paragraphs.sum(axis=1) + 1)
+        topical = self._paragraph_rarity * np.minimum(bursts, 2.0)
         term_chars = np.array([len(term.text) + 1.0 for term in self._query.terms])
         named = np.minimum(term_chars @ held[:terms] / (self.lengths + 1), 1.0)
         heading = self._nearest_headings()
@@ -124,6 +133,10 @@ class _Words:
         return {
             "own": self._own,
             "own_of_best": relative(self._own),
+            "rare": relative(rarity**3 @ both),
+            "topical": relative(topical @ both),
+            "topical_paragraph": relative(topical @ self._in_paragraphs)[self.paragraphs.of_unit],
+            "own_bm25": relative(rarity @ saturation(self._often, self.lengths / self.lengths.mean())),
             "in_context": in_context,
             "in_context_of_best": relative(in_context),
             "unheaded": rarity @ (held * (1 - self._above)),
@@ -207,15 +220,7 @@ def _shapes(outline: Outline, query: Query, words: _Words) -> Features:
     before = says.cumsum() - says
     has_shape = np.zeros(outline.size)
     if shape := answer_shape(query):
-        has_shape[
-            [
-                unit
-                for unit, (start, end) in enumerate(
-                    zip(outline.starts.tolist(), outline.ends.tolist(), strict=True)
-                )
-                if shape.search(outline.text, start, end)
-            ]
-        ] = 1.0
+        has_shape[:] = list(map(bool, map(partial(shape.search, outline.text), outline.starts.tolist(), outline.ends.tolist())))
     after_heading = before - np.maximum.accumulate(before * (roles == Role.HEADING))
     is_labelled = (outline.parents >= 0) & (roles[outline.parents] == Role.LABEL)
     ends = [outline.text[end - 1] for end in outline.ends.tolist()]
@@ -232,6 +237,7 @@ def _shapes(outline: Outline, query: Query, words: _Words) -> Features:
         "is_record": (roles == Role.RECORD) * 1.0,
         "is_table": (roles == Role.TABLE) * 1.0,
         "is_inset": (roles == Role.INSET) * 1.0,
+        "is_unread": (roles == Role.UNREAD) * 1.0,
         "is_labelled": is_labelled * 1.0,
         "labelled_share": np.full(outline.size, is_labelled.mean()),
         "is_one_text": np.full(outline.size, float(len(passages.firsts) == 1)),
