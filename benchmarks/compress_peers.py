@@ -9,6 +9,7 @@ from types import ModuleType
 import bm25s
 import numpy as np
 import Stemmer
+from langchain_text_splitters import RecursiveCharacterTextSplitter
 
 Count = Callable[[str], int]
 Cut = Callable[[str, Sequence[str], int], str]
@@ -22,6 +23,7 @@ UNIT_BOUNDARIES = {
 _ERROR = re.compile(r"error|fail|fatal|exception", re.IGNORECASE)
 _MAX_CHARS_PER_TOKEN = 12
 _MAX_MISSES = 20
+_CHUNK_CHARS = 520
 _RATIO_STEPS = 6
 _STEMMER = Stemmer.Stemmer("english")
 
@@ -48,6 +50,18 @@ def bm25_scores(query: str, units: Sequence[str]) -> np.ndarray:
 def by_unit(unit: str, count: Count, query: str, texts: Sequence[str], budget: int) -> str:
     """The best units by bm25s that fit, in source order."""
     units = [part for text in texts for part in UNIT_BOUNDARIES[unit].split(text) if part.strip()]
+    return _best_that_fit(units, count, query, budget)
+
+
+def by_chunk(count: Count, query: str, texts: Sequence[str], budget: int) -> str:
+    """The same over chunks of about 120 tokens, from LangChain's splitter."""
+    splitter = RecursiveCharacterTextSplitter(chunk_size=_CHUNK_CHARS, chunk_overlap=0)
+    return _best_that_fit(
+        [chunk for text in texts for chunk in splitter.split_text(text)], count, query, budget
+    )
+
+
+def _best_that_fit(units: Sequence[str], count: Count, query: str, budget: int) -> str:
     kept, left, misses = [], budget, 0
     for position in np.argsort(-bm25_scores(query, units), kind="stable"):
         cost = count(units[position][: budget * _MAX_CHARS_PER_TOKEN]) + 1

@@ -6,6 +6,8 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ctx_integrations import Passage, compress, pack
+from ctx_integrations.evaluation import Case, evaluate
+from ctx_integrations.evaluation.results import Outcome
 
 DataSet = dict[str, Any]
 
@@ -42,6 +44,24 @@ class Run(NamedTuple):
             return compress(passages[0].text, case["query"], **settings).text
         packed = pack(passages, case["query"], ranked=self.ranked, **settings)
         return "\n\n".join(passage.text for passage in packed.passages)
+
+    def cases(self, times: int = 1) -> list[Case]:
+        """As `evaluate` takes them, at `times` the set's own budget."""
+        return [
+            Case(
+                case["query"],
+                self.passages(case),
+                case["evidence"],
+                min(case.get("need", len(case["evidence"])), len(case["evidence"])),
+                times * case["budget"],
+            )
+            for case in self.data["cases"]
+        ]
+
+    def outcomes(self, count: Callable[[str], int], times: int = 1) -> list[Outcome]:
+        return evaluate(self.cases(times), budgets=None, count_tokens=count, ranked=self.ranked).outcomes[
+            None
+        ]
 
     def score(self, rules: ModuleType, case: dict[str, Any], output: str) -> float:
         return rules.evidence_kept({**self.data, "cases": [case]}, lambda *_: output)

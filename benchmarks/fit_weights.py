@@ -46,7 +46,14 @@ ITERATIONS = 250
 LIKELIEST, SAMPLED = 30, 25
 # A set with few cases counts for less, and so does a list that is wrongly said to be ranked.
 FULL_SET_CASES = 150
-RUN_WEIGHTS = {"`ranked=True`": 0.25, "hotpotqa": 2.0, "nq_vector": 1.5, "no titles": 1.5, "chunks": 2.0, "lookups": 0.06}
+RUN_WEIGHTS = {
+    "`ranked=True`": 0.25,
+    "hotpotqa": 2.0,
+    "nq_vector": 1.5,
+    "no titles": 1.5,
+    "chunks": 2.0,
+    "lookups": 0.06,
+}
 LOOKUPS = 100
 
 # More of any other feature can only raise a unit's chance, so that a better match never makes a unit worse.
@@ -226,7 +233,11 @@ def examples_of(run: Run) -> dict[str, list[Example]]:
         passages = [passage for passage in run.passages(case) if passage.text.strip()]
         scores = [passage.score for passage in passages] if run.ranked else None
         is_one = len(passages) == 1
-        regions = [parsed(passages[0].text)] if is_one else [*parse_passages(passages, case["query"], None, run.ranked).values()]
+        regions = (
+            [parsed(passages[0].text)]
+            if is_one
+            else [*parse_passages(passages, case["query"], None, run.ranked).values()]
+        )
         for name, one in examples_in(regions, Query(case["query"]), patterns_of(case), scores):
             found[name] += [one] if one else []
     return found

@@ -7,94 +7,105 @@ python benchmarks/quality.py --data DIR --check   the product alone, against doc
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from types import ModuleType
 from typing import Any
 
+import audit
 import compress_peers
 import llama_index.core
 import numpy as np
 import recall_quality
 import tiktoken
+from evidence_sets import DOCUMENT_SETS, PASSAGE_SETS, TABLE_AND_TOOL_SETS, Run, runs
 from rules import load_rules, parser_with_data
 from tqdm import tqdm
 
-from ctx_integrations import Passage, compress, estimate_tokens, pack
+from ctx_integrations import estimate_tokens
+from ctx_integrations.evaluation.results import Outcome
 
 DOCS = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-UNITS = {
-    "hotpotqa": "sentences",
-    "nq": "sentences",
-    "nq_vector": "sentences",
-    "xquad": "sentences",
-    "logqa": "lines",
-    "cidiff": "lines",
-    "cosqa": "functions",
-    "json": "lines",
-}
-RANKED_SET = "nq_vector"
-SHUFFLED_SETS = ("hotpotqa", "nq", "xquad")
+LINE_SETS = ("logqa", "cidiff", "json", "logchunks", "wtq_table", "android")
+AUDITED_SETS = ("chunks", *DOCUMENT_SETS, "wtq_table", "wtq_html")
+MIN_SHARE_HELD_AT_TWICE = 0.98
+# Another processor rounds otherwise, which can turn a tie.
+TOLERANCE = 0.005
 RESAMPLES = 2000
 MAX_UNDERCOUNT = 0.1
 MIN_SHARE_NOT_UNDER = 0.95
 MAX_MEDIAN_RATIO = 1.25
 
 DataSet = dict[str, Any]
-Documents = Sequence[dict[str, Any]]
 # A row's name, and each system's score for each case.
 Row = tuple[str, dict[str, list[float]]]
 
 
-def ours(
-    count: Callable[[str], int], ranked: bool, scored: bool, query: str, documents: Documents, budget: int
-) -> str:
-    if len(documents) == 1:
-        return compress(documents[0]["text"], query, budget=budget, count_tokens=count).text
-    passages = [
-        Passage(document["text"], score=document.get("score") if scored else None) for document in documents
-    ]
-    packed = pack(passages, query, budget=budget, count_tokens=count, ranked=ranked)
-    return "\n\n".join(passage.text for passage in packed.passages)
+def peer_scores(run: Run, rules: ModuleType) -> dict[str, list[float]]:
+    count, cases = rules.count_tokens, run.cases()
 
-
-def compress_rows(name: str, data: DataSet, rules: ModuleType, with_peers: bool) -> Iterator[Row]:
-    count = rules.count_tokens
-
-    def scores(label: str, system: Callable[[str, Documents, int], str]) -> list[float]:
-        cases = tqdm(
-            data["cases"], f"{name}: {label}", leave=False, mininterval=1 if sys.stderr.isatty() else 30
+    def scores(cut: compress_peers.Cut) -> list[float]:
+        outputs = (
+            cut(case.query, [passage.text for passage in case.passages], case.budget) for case in cases
         )
-        return [rules.evidence_kept({**data, "cases": [case]}, system) for case in cases]
+        return [run.score(rules, *pair) for pair in zip(run.data["cases"], outputs, strict=True)]
 
-    def peer_scores(peers: dict[str, compress_peers.Cut]) -> dict[str, list[float]]:
-        return {
-            label: scores(
-                label,
-                lambda query, documents, budget, cut=cut: cut(query, [d["text"] for d in documents], budget),
-            )
-            for label, cut in peers.items()
+    unit = "functions" if run.name == "cosqa" else "lines" if run.name in LINE_SETS else "sentences"
+    peers = compress_peers.simple_peers(unit, count)
+    if run.name not in PASSAGE_SETS:
+        chunks = partial(compress_peers.by_chunk, count)
+        peers = {
+            "head": peers["head"],
+            "tail": peers["tail"],
+            "bm25s": peers["bm25s"],
+            "bm25s, chunks": chunks,
         }
+    systems = {label: scores(cut) for label, cut in tqdm(peers.items(), run.label, leave=False, disable=None)}
+    if run.name in PASSAGE_SETS:
+        engines = compress_peers.headroom_engines(count, run.name in ("logqa", "cidiff"), run.name == "json")
+        systems["headroom"] = max(map(scores, engines.values()), key=fmean)
+    return systems
 
-    systems = {"ours": scores("ours", partial(ours, count, name == RANKED_SET, True))}
-    if with_peers:
-        systems |= peer_scores(compress_peers.simple_peers(UNITS[name], count))
-        engines = compress_peers.headroom_engines(count, name in ("logqa", "cidiff"), name == "json")
-        systems["headroom"] = max(peer_scores(engines).values(), key=fmean)
-    yield name, systems
-    if name == RANKED_SET:
-        yield f"{name}, order alone", {"ours": scores("order alone", partial(ours, count, True, False))}
-    if name == "xquad":
-        groups = np.array([case["group"] for case in data["cases"]])
+
+def compress_rows(run: Run, outcomes: list[Outcome], rules: ModuleType, with_peers: bool) -> Iterator[Row]:
+    systems = {"ours": [outcome.evidence for outcome in outcomes]}
+    if with_peers and run.label == run.name:
+        systems |= peer_scores(run, rules)
+    yield run.label, systems
+    if run.label == "xquad":
+        groups = np.array([case["group"] for case in run.data["cases"]])
         for language in dict.fromkeys(groups):
             yield (
-                f"{name}, {language}",
+                f"xquad, {language}",
                 {label: np.array(all_)[groups == language].tolist() for label, all_ in systems.items()},
             )
-    if name in SHUFFLED_SETS:
-        yield f"{name}, `ranked=True`", {"ours": scores("ranked", partial(ours, count, True, False))}
+
+
+def audited(run: Run, outcomes: list[Outcome], rules: ModuleType) -> Counter[str]:
+    found = sum((audit.faults(outcome, rules.count_tokens) for outcome in outcomes), Counter())
+    doubled = run.outcomes(rules.count_tokens, times=2)
+    held = sum(
+        set(larger.missing) <= set(smaller.missing) for smaller, larger in zip(outcomes, doubled, strict=True)
+    )
+    return found + Counter({"cases": len(outcomes), "held at twice the budget": held})
+
+
+def audit_faults(found: Counter[str]) -> list[str]:
+    columns = ["cases", *audit.FAULTS, "held at twice the budget"]
+    print_table([name.capitalize() for name in columns], [[f"{found[name]:,}" for name in columns]])
+    faults = [f"{found[name]} {name}" for name in audit.FAULTS if found[name]]
+    if found["held at twice the budget"] < MIN_SHARE_HELD_AT_TWICE * found["cases"]:
+        faults.append("twice the budget loses too much of what was kept")
+    return faults
+
+
+def mean_row(rows: list[Row]) -> Row:
+    """Over the ten document sets, each counting as one case."""
+    ten = [systems for name, systems in rows if name in DOCUMENT_SETS]
+    return "mean of these ten", {label: [fmean(systems[label]) for systems in ten] for label in ten[0]}
 
 
 def recall_rows(name: str, data: DataSet, rules: ModuleType, with_peers: bool) -> Iterator[Row]:
@@ -105,6 +116,11 @@ def recall_rows(name: str, data: DataSet, rules: ModuleType, with_peers: bool) -
     }
     for measure in recall_quality.MEASURES:
         yield f"{name}, {measure}", {label: measures[measure] for label, measures in scores.items()}
+    if name == "longmemeval":
+        respelled = recall_quality.scores_of(
+            systems["ours"], recall_quality.with_bracketed_speakers(data), rules
+        )
+        yield f"{name} with `[user]`, recall@10", {"ours": respelled["recall@10"]}
 
 
 def figure(scores: list[float]) -> str:
@@ -155,7 +171,7 @@ def shortfalls(rows: list[Row]) -> Iterator[str]:
         measured = f"{fmean(systems['ours']):.3f}"
         if name not in stated:
             yield f"{name}: the docs state no figure"
-        elif float(measured) < float(stated[name]):
+        elif float(measured) < float(stated[name]) - TOLERANCE:
             yield f"{name}: {measured} is below the {stated[name]} that the docs state"
 
 
@@ -168,11 +184,24 @@ def main() -> None:
     rules = load_rules(options.data)
     load = cache(lambda name: rules.load(name, options.data))
     rows: list[Row] = []
-    for names, measure in ((UNITS, compress_rows), (recall_quality.SETS, recall_rows)):
-        table = [row for name in names for row in measure(name, load(name), rules, not options.check)]
+    found: Counter[str] = Counter()
+    for names in (("chunks", *DOCUMENT_SETS), TABLE_AND_TOOL_SETS, PASSAGE_SETS):
+        table: list[Row] = []
+        for run in runs(rules, options.data, names):
+            outcomes = run.outcomes(rules.count_tokens)
+            table += compress_rows(run, outcomes, rules, not options.check)
+            if run.name in AUDITED_SETS:
+                found += audited(run, outcomes, rules)
+        table += [mean_row(table)] if "chunks" in names else []
         print_figures(table)
         rows += table
-    faults = estimate_faults({name: load(name) for name in UNITS})
+    faults = audit_faults(found)
+    table = [
+        row for name in recall_quality.SETS for row in recall_rows(name, load(name), rules, not options.check)
+    ]
+    print_figures(table)
+    rows += table
+    faults += estimate_faults({name: load(name) for name in PASSAGE_SETS})
     if options.check and (faults := [*faults, *shortfalls(rows)]):
         sys.exit("\n".join(faults))
 

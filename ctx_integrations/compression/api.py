@@ -1,6 +1,5 @@
 """`compress` and `pack`. One text is a pack of one, so both run the same way."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral, Real
@@ -10,18 +9,16 @@ from ..limits import LimitError, check_text
 from ..passage import Passage
 from .ends import both_ends
 from .formats import parse
-from .formats.lines import Lines
 from .job import SEPARATOR as SEPARATOR
 from .job import Frame, Job, KeepWhole, Options, all_of
 from .order import Place
-from .region import Kind, Region
+from .region import Kind
 from .render import render
 from .results import Compressed, Packed
 from .scoring.scorer import Scorer
 from .select import Budget
 from .shortlist import parse_passages
 from .view import View
-
 
 
 def compress(

@@ -23,7 +23,7 @@ from .scoring.outline import Outline
 logger = logging.getLogger(__name__)
 
 # A unit costs its characters and about this many more, for its marker and its share of a heading.
-_OVERHEAD_CHARS = {Genre.PROSE: 70, Genre.ROWS: 60, Genre.LINES: 100, Genre.BLOCKS: 300, Genre.RECORDS: 300}
+_OVERHEAD_CHARS = {Genre.PROSE: 50, Genre.ROWS: 60, Genre.LINES: 100, Genre.BLOCKS: 300, Genre.RECORDS: 300}
 # Length is held against a unit no further than this.
 _MAX_CHARGED_CHARS = 600
 # The best unit of a region that is not yet scored is taken to cost this much.
@@ -120,7 +120,9 @@ class Order:
                     yield Offer(priorities.item(unit), chances.item(unit), place, outline.units.item(whole))
                     if (half := duplicates.other_half(whole)) is not None:
                         place = places[outline.passages.item(half)]
-                        yield Offer(priorities.item(unit), chances.item(unit), place, outline.units.item(half), True)
+                        yield Offer(
+                            priorities.item(unit), chances.item(unit), place, outline.units.item(half), True
+                        )
             # Only a very large budget reaches what a long outline left unscored.
             for place in places if outline.is_narrowed else ():
                 prose = place.region.genre is Genre.PROSE

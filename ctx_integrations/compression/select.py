@@ -28,6 +28,7 @@ _TRUSTED_SHARE = 0.9
 _HOPELESS = 1.6
 _MARKER_CHARS = {Genre.PROSE: 6, Genre.ROWS: 36, Genre.LINES: 36, Genre.BLOCKS: 36, Genre.RECORDS: 24}
 _MAX_MISSES = 12
+_ESTIMATE_MARGIN = 1.1
 _MIN_ROOM_TOKENS = 3
 # The counter reads the input once, and at most this many times more.
 _MAX_READINGS = 4
@@ -60,6 +61,7 @@ class Selection:
         self._pending_chars = 0
         self._undo: list[tuple[Place, int, bool, Part]] = []
         self._passed = 0.0
+        self._passed_over: set[_Addition] = set()
         self._misses = 0
         self._chance = 0.0
 
@@ -98,7 +100,9 @@ class Selection:
     def _goes_on(self) -> bool:
         # Smaller offers may fill in for one that does not fit, but only those that twice the budget reaches
         # too.
-        looks_ahead = self._misses < _MAX_MISSES and self._passed < self._budget.tokens + self._room
+        looks_ahead = (
+            self._misses < _MAX_MISSES and self._passed * _ESTIMATE_MARGIN < self._budget.tokens + self._room
+        )
         return looks_ahead and self._may_read > 0 and (self._room >= _MIN_ROOM_TOKENS or not self.kept)
 
     def _settle(self) -> None:
@@ -125,17 +129,34 @@ class Selection:
         is_first = not self.kept and not self._misses
         if group and self.try_units(place, group):
             self._chance += _own_chance(offer)
-            return
-        cost = self._chars(self._additions(place, group or (unit,))) * self._token_per_char
-        if offer.opens and (not self._has_kept(place) or cost > self._budget.tokens / 2):
-            self._order.open(offer)
-        elif not offer.opens and self.try_units(place, (unit,)):
+        elif offer.opens:
+            if not self._has_kept(place) or self._cost(place, group) > self._budget.tokens / 2:
+                self._order.open(offer)
+            else:
+                self._misses += 1
+        elif self.try_units(place, (unit,)):
             self._chance += _own_chance(offer)
+            self._pass(place, group)
         else:
             self._misses += 1
-            if unit >= 0 and not offer.opens and self._is_oversized(offer, is_first):
+            self._pass(place, group or (unit,))
+            if unit >= 0 and self._is_oversized(offer, is_first):
                 self._take_window(offer)
-        self._passed += cost if cost <= 2 * self._budget.tokens and not offer.opens else 0
+
+    def _cost(self, place: Place, units: Sequence[int]) -> float:
+        return self._chars(self._additions(place, units), markers=False) * self._token_per_char
+
+    def _pass(self, place: Place, units: Sequence[int]) -> None:
+        """Notes what twice the budget would spend on these units, which this one goes without."""
+        new = [
+            addition
+            for addition in (self._additions(place, units) if units else ())
+            if addition not in self._passed_over
+        ]
+        cost = self._chars(new, markers=False) * self._token_per_char
+        if cost <= 2 * self._budget.tokens:
+            self._passed += cost
+            self._passed_over.update(new)
 
     def _group(self, offer: Offer) -> Sequence[int]:
         return () if self._order.is_closed and not offer.opens else offer.group

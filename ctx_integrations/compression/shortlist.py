@@ -27,11 +27,15 @@ _MIN_PARSED = 8
 _RANK_WEIGHT = 0.1
 
 
-def parse_passages(passages: Sequence[Passage], query: str, kind: Kind | None, ranked: bool) -> dict[int, Region]:
+def parse_passages(
+    passages: Sequence[Passage], query: str, kind: Kind | None, ranked: bool
+) -> dict[int, Region]:
     """By position, without the blank ones."""
     unread = _unpromising(passages, query, ranked)
     return {
-        position: _closed(passage, kind) if position in unread else _parsed(View.of(passage.text), passage, kind)
+        position: _closed(passage, kind)
+        if position in unread
+        else _parsed(View.of(passage.text), passage, kind)
         for position, passage in enumerate(passages)
         if passage.text and not passage.text.isspace()
     }
@@ -55,7 +59,9 @@ def _parsed(view: View, passage: Passage, kind: Kind | None) -> Region:
     try:
         return parse(view, kind)
     except Exception as error:
-        logger.warning("A passage could not be parsed, and is read as plain lines: %r. Its id is %r.", error, passage.id)
+        logger.warning(
+            "A passage could not be parsed, and is read as plain lines: %r. Its id is %r.", error, passage.id
+        )
         return Lines(view)
 
 

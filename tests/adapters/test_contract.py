@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_integrations import limits
-from ctx_integrations.compression import api as compression_api
+from ctx_integrations.compression import shortlist
 from ctx_integrations.lexical import estimate_tokens
 from ctx_integrations.memory import RecallWeights
 from ctx_integrations.reranking import RerankError
@@ -128,8 +128,8 @@ class TestBudget:
                 raise IndexError("a bug in a parser")
             return parse(view, kind)
 
-        parse = compression_api.parse
-        monkeypatch.setattr(compression_api, "parse", faulty)
+        parse = shortlist.parse
+        monkeypatch.setattr(shortlist, "parse", faulty)
         ledger = "\n".join(
             f"Ledger {n}: {'kiln repair' if n == 70 else 'clay'}, {n * 7} euros" for n in range(99)
         )

@@ -69,10 +69,14 @@ def read(sample: Sample, parse_inner: Open) -> Region | None:
 
 def _is_plainly_prose(text: str) -> bool:
     """Sentences with hardly a sign of code or of a log, told from a count of characters."""
-    sample = (text[:_GLANCE_CHARS] + text[len(text) // 2 : len(text) // 2 + _GLANCE_CHARS]).encode("utf-8", "surrogatepass")
+    sample = (text[:_GLANCE_CHARS] + text[len(text) // 2 : len(text) // 2 + _GLANCE_CHARS]).encode(
+        "utf-8", "surrogatepass"
+    )
     signs = len(sample) - len(sample.translate(None, b"{}=_\\/<>:\t\x1b#*[]"))
     stops = sample.count(b". ") + sample.count(b".\n") + sample.count(b".\r") - 3 * sample.count(b"...")
-    is_prose = signs <= min(stops, _MAX_SIGN_SHARE * len(sample)) and stops * _MAX_MEAN_SENTENCE_CHARS > len(sample)
+    is_prose = signs <= min(stops, _MAX_SIGN_SHARE * len(sample)) and stops * _MAX_MEAN_SENTENCE_CHARS > len(
+        sample
+    )
     return is_prose and not _LEVEL.search(sample)
 
 
@@ -163,6 +167,11 @@ class _Reader:
     def _add(self, start: int, end: int, role: Role, parent: int) -> int:
         if role != Role.FURNITURE:
             self._unfinished = -1
+        if parent == self._nesting.lead_in >= 0:
+            first, last = self._units.span_of(parent)
+            # A short lead-in says nothing without what it leads to.
+            if last - first <= MAX_TITLE_CHARS and self._text[last - 1] in ":：":
+                self._units.set_role(parent, Role.LABEL)
         if self._paragraph_start < 0:
             self._units.block += 1
             self._paragraph_start = start

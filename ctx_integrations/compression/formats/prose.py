@@ -32,6 +32,9 @@ class Units:
     def role_of(self, unit: int) -> int:
         return self.table[unit * UNIT_FIELDS + 2]
 
+    def set_role(self, unit: int, role: Role) -> None:
+        self.table[unit * UNIT_FIELDS + 2] = role
+
     def span_of(self, unit: int) -> tuple[int, int]:
         return self.table[unit * UNIT_FIELDS], self.table[unit * UNIT_FIELDS + 1]
 

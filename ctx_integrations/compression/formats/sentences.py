@@ -9,8 +9,8 @@ _ABBREVIATIONS = """
 mr mrs ms dr prof sr jr st mt ft gen col lt sgt capt gov sen rep rev hon pres inc ltd co corp bros no nos vol
 fig figs eq sec ch pp p op vs v cf al approx dept est ca c jan feb mar apr jun jul aug sep sept oct nov dec
 nr bzw ggf vgl evtl inkl sog sra av mme mio mrd tsd abs art ziff lit gem zzgl exkl bspw str tel sect para ref
-refs tab eqs incl excl max min resp pvt pty plc mfg assn univ ave blvd viz ibid г гг ул им св тыс млн млрд стр
-см
+refs tab eqs incl excl max min resp pvt pty plc mfg assn univ ave ste blvd viz ibid г гг ул им св тыс млн млрд
+стр см
 """
 _ABBREVIATION = frozenset(_ABBREVIATIONS.split())
 # German and its neighbours write an ordinal with a full stop: "bis zum 3. Oktober".

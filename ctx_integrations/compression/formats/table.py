@@ -34,7 +34,7 @@ _TOTAL = re.compile(
 )
 _SECOND_TABLE = re.compile(r"\n[ \t\r]*+\n(?=\S)")
 _MIN_ROW_SHARE = 0.3
-_MAX_HEADER_ROWS = 3
+_MAX_HEADER_ROWS = 5
 _MAX_ROWS_TO_TOTAL = 40
 # Subheadings and totals are how people lay tables out. A longer table is a program's, and has none.
 _MAX_LAID_OUT_ROWS = 2000
@@ -121,7 +121,7 @@ class Table(Region):
 
     def _further_header_rows(self, starts: Ints, ends: Ints) -> int:
         """Years and units often stand in the rows under Markdown's one header row."""
-        rows = [self._cells(self.text[start:end]) for start, end in zip(starts[:6], ends[:6], strict=True)]
+        rows = [self._cells(self.text[start:end]) for start, end in zip(starts[:8], ends[:8], strict=True)]
         heading = [any(cells[1:]) and are_years(cells) for cells in rows]
         if all(heading):
             return 0

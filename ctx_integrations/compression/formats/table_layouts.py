@@ -152,7 +152,11 @@ def delimited(lines: list[str], max_titles: int = _MAX_TITLE_ROWS) -> Layout | N
         for delimiter in _DELIMITERS
         if delimiter in opening
         and 2 * sum(delimiter in line for line in lines[:_SAMPLE_ROWS]) >= min(len(lines), _SAMPLE_ROWS // 4)
-        and (delimiter not in ",;" or opening.count(delimiter) > opening.count(delimiter + " ") or _is_even(lines, delimiter))
+        and (
+            delimiter not in ",;"
+            or opening.count(delimiter) > opening.count(delimiter + " ")
+            or _is_even(lines, delimiter)
+        )
         and (found := _delimited_by(lines, delimiter, max_titles))
     ]
     return max(found, key=lambda pair: pair[0])[1] if found else None

@@ -97,16 +97,15 @@ class Typeset:
         is_open = before[-1] not in ":;" and not ends_sentence(before)
         if not line[0].isalpha() and (FENCE.match(line) or HEADING.match(line) or UNDERLINE.match(line)):
             return False
-        if not line[:3].isalpha() or line[0] in "ivx":
-            if marker := ITEM.match(line):
-                # "(b)" or "12." may just be where a sentence was wrapped.
-                if marker["bullet"] or not self._wrapping.is_full(before):
-                    return False
-                start = self.starts[number]
-                is_last_item = before.endswith((" and", " or", ",")) or ITEM.match(before)
-                return (is_open and not is_last_item) or is_inline(
-                    marker, self._text[max(start - _LOOK_BACK_CHARS, 0) : start]
-                )
+        if (not line[:3].isalpha() or line[0] in "ivx") and (marker := ITEM.match(line)):
+            # "(b)" or "12." may just be where a sentence was wrapped.
+            if marker["bullet"] or not self._wrapping.is_full(before):
+                return False
+            start = self.starts[number]
+            is_last_item = before.endswith((" and", " or", ",")) or ITEM.match(before)
+            return (is_open and not is_last_item) or is_inline(
+                marker, self._text[max(start - _LOOK_BACK_CHARS, 0) : start]
+            )
         if number in self.names and (number - 1 in self.names or not is_open or self.is_turn(number)):
             return False
         if (line[0].isspace() and indent(line) > indent(before) + 1) or len(before) - indent(before) <= 2:

@@ -38,6 +38,10 @@ class _Elements(Markup):
         self._is_broken = False
 
     def is_whole(self) -> bool:
+        """Whether all of the text is in elements. A text that was cut off keeps what it has of the last."""
+        for _, unit, has_text in self._open[::-1]:
+            if has_text:
+                self._make_leaf(unit, len(self.source))
         return bool(self.units) and not self._is_broken
 
     def _add(self, start: int, end: int, role: Role) -> int:
@@ -46,6 +50,10 @@ class _Elements(Markup):
         unit = len(self.units) // 5
         self.units.extend((start, end, role, self._open[-1][1] if self._open else -1, unit))
         return unit
+
+    def _make_leaf(self, unit: int, end: int) -> None:
+        del self.units[5 * unit + 5 :]
+        self.units[5 * unit + 1], self.units[5 * unit + 2] = end, Role.TEXT
 
     def handle_starttag(self, tag: str, attrs: Attributes) -> None:
         self._is_broken |= len(self._open) >= _MAX_DEPTH
@@ -57,8 +65,9 @@ class _Elements(Markup):
         self._add(self.offset, self.offset + len(self.get_starttag_text() or ""), Role.TEXT)
 
     def handle_data(self, data: str) -> None:
-        if self._open and not data.isspace():
-            self._open[-1] = *self._open[-1][:2], True
+        if data.strip("\ufeff \t\r\n"):
+            self._is_broken |= not self._open
+            self._open[-1:] = [(tag, unit, True) for tag, unit, _ in self._open[-1:]]
 
     unknown_decl = handle_data
 
@@ -69,8 +78,7 @@ class _Elements(Markup):
         _, unit, has_text = self._open.pop()
         if has_text or unit == len(self.units) // 5 - 1:
             # Text with tags inside it reads only as a whole.
-            del self.units[5 * unit + 5 :]
-            self.units[5 * unit + 1], self.units[5 * unit + 2] = self.tag_end(), Role.TEXT
+            self._make_leaf(unit, self.tag_end())
         else:
             self.units[5 * unit + 4] = self._add(self.offset, self.tag_end(), Role.LABEL)
 

@@ -46,7 +46,7 @@ class Duplicates:
         if self._searches >= _MAX_FRAGMENT_SEARCHES or not self._may_be_fragment(unit):
             return None
         words = outline.text_of(unit)
-        for other in self._edges(at_start=True) :
+        for other in self._edges(at_start=True):
             following = outline.text_of(other)
             overlap = words.rfind(following[:_MIN_FRAGMENT_CHARS])
             if other != unit and overlap > 0 and following.startswith(words[overlap:]):
@@ -54,14 +54,21 @@ class Duplicates:
         for other in self._edges(at_start=False):
             before = outline.text_of(other)
             overlap = before.rfind(words[:_MIN_FRAGMENT_CHARS])
-            if other != unit and overlap > 0 and words.startswith(before[overlap:]) and words != before[overlap:]:
+            if (
+                other != unit
+                and overlap > 0
+                and words.startswith(before[overlap:])
+                and words != before[overlap:]
+            ):
                 return other
         return None
 
     def _edges(self, at_start: bool) -> list[int]:
         """Each passage's first or last unit."""
         outline = self._outline
-        edges = np.flatnonzero(np.diff(outline.passages, append=-1) if not at_start else np.diff(outline.passages, prepend=-1))
+        edges = np.flatnonzero(
+            np.diff(outline.passages, append=-1) if not at_start else np.diff(outline.passages, prepend=-1)
+        )
         units: list[int] = edges[(outline.roles[edges] <= Role.ITEM)].tolist()
         return units
 

@@ -108,7 +108,9 @@ class _Words:
         if is_large.any():
             inside = hits.where(is_large[outline.starts.searchsorted(hits.offset, "right") - 1])
             edges = np.union1d(np.append(inside.offset // _LINE_CHARS * _LINE_CHARS, 0), outline.starts)
-            best = np.maximum.reduceat(inside.per_unit(edges).coverage(self._rarity), edges.searchsorted(outline.starts))
+            best = np.maximum.reduceat(
+                inside.per_unit(edges).coverage(self._rarity), edges.searchsorted(outline.starts)
+            )
             own[is_large] = best[is_large]
         return own
 
@@ -220,7 +222,11 @@ def _shapes(outline: Outline, query: Query, words: _Words) -> Features:
     before = says.cumsum() - says
     has_shape = np.zeros(outline.size)
     if shape := answer_shape(query):
-        has_shape[:] = list(map(bool, map(partial(shape.search, outline.text), outline.starts.tolist(), outline.ends.tolist())))
+        has_shape[:] = list(
+            map(
+                bool, map(partial(shape.search, outline.text), outline.starts.tolist(), outline.ends.tolist())
+            )
+        )
     after_heading = before - np.maximum.accumulate(before * (roles == Role.HEADING))
     is_labelled = (outline.parents >= 0) & (roles[outline.parents] == Role.LABEL)
     ends = [outline.text[end - 1] for end in outline.ends.tolist()]
