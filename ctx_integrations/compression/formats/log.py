@@ -99,7 +99,9 @@ class Log(Lines):
         distinct, layout = self._distinct, self._layout
         if self.repeats and distinct.text is not self.text and len(counts := count_offsets(distinct.text)):
             # "0 errors" has the shape of "3 errors", so one of them cannot stand for the other.
-            is_count = np.isin(distinct.of_unit, distinct.starts.searchsorted(counts, "right") - 1)
+            is_count = np.zeros(len(distinct.starts), bool)
+            is_count[distinct.starts.searchsorted(counts, "right") - 1] = True
+            is_count = is_count[distinct.of_unit]
             distinct = Distinct(
                 self, Repeats.of(np.where(is_count, np.arange(self.size), self.repeats.first))
             )
@@ -121,7 +123,7 @@ class Log(Lines):
         if self.repeats is None:
             return super().prominence()
         _, total, before = self._wordings
-        prominence = np.where(before == 0, _FIRST_OF_WORDING, _ORDINARY * (total <= MAX_UNFOLDED))
+        prominence: Floats = np.where(before == 0, _FIRST_OF_WORDING, _ORDINARY * (total <= MAX_UNFOLDED))
         # Being rare says more, the fewer lines are.
         rare = total <= _MAX_RARE_COUNT
         prominence[rare] += (_RARE - _FIRST_OF_WORDING) * (1 - rare.mean())

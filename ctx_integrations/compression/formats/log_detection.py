@@ -69,7 +69,7 @@ def read_report(sample: Sample) -> Region | None:
 
 def read_log(sample: Sample) -> Region | None:
     """A log by its times and levels."""
-    share = sample.share(lambda line: _TIME.search(line, 0, 80) or _LOG_LINE.match(line))
+    share = sample.share(lambda line: _LOG_LINE.match(line) or _TIME.search(line, 0, 80))
     return Log(sample.view) if share >= (_MIN_LOG_SHARE if len(sample.lines) >= _MIN_LINES else 1) else None
 
 

@@ -152,8 +152,10 @@ class Layout:
     def library_lines(self) -> Ints:
         """In a failed test, the frames in other people's code, with their source."""
         marks = self.marks
+        if not len(self.headings):
+            return self.headings
         lines = np.flatnonzero(self.in_failed_test & (marks != Mark.VERDICT))
-        edges = np.flatnonzero((marks > Mark.NONE) & (marks <= Mark.FRAME_BELOW)) if len(lines) else lines
+        edges = np.flatnonzero((marks > Mark.NONE) & (marks <= Mark.FRAME_BELOW))
         above = edges[edges.searchsorted(lines, "right") - 1]
         below = edges[edges.searchsorted(lines).clip(max=len(edges) - 1)]
         is_foreign = self._in_library[above] & (marks[above] == Mark.FRAME_ABOVE)

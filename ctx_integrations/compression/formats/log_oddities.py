@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...lexical.arrays import Flags, Floats, Ints
 from ..distinct import Distinct
@@ -64,7 +65,10 @@ def odd_numbers(lines: Region, groups: Repeats, min_size: int) -> Floats:
     for _, cells in found:
         counts += np.bincount(cells, minlength=len(counts))
     is_odd = _odd_classes(counts.reshape(-1, _CLASSES)).ravel()
-    _rank(result, np.unique(np.concatenate([holders[is_odd[cells]] for holders, cells in found])))
+    _rank(
+        result,
+        np.unique(np.concatenate([holders[is_odd[cells]] for holders, cells in found], dtype=np.int64)),
+    )
     return result
 
 
@@ -73,7 +77,7 @@ def _rank(oddness: Floats, lines: Ints) -> None:
     oddness[lines] = 1 / np.sqrt(1 + np.arange(len(lines)) / _MAX_CODES)
 
 
-def _numbers(lines: Region, first_place: Ints, offset: int, block: str) -> tuple[Ints, Ints]:
+def _numbers(lines: Region, first_place: Ints, offset: int, block: str) -> tuple[NDArray[np.int32], ...]:
     """For each number in a large group: its line, and its class at its place in that group's wording."""
     digits = np.frombuffer(f" {block} ".encode("ascii", "replace"), np.uint8) - ord("0")
     is_digit = digits < 10

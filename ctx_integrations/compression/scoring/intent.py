@@ -7,8 +7,9 @@ from ...lexical.terms import search_terms
 
 _READ_CHARS = 2000
 _FAILURE = re.compile(
-    r"(?i)\b(?:fail|error|crash|broke|break|wrong|red\b|exception|problem|issue|bug|why\b|caus|unhealthy|down\b"
-    r"|fix|fehler|warum|échou|erreur|pourquoi|fall[oóa]|ошибк|почему|упал)|失败|错误|失敗|エラー|실패|오류"
+    r"(?i)\b(?:fail|error|crash|exception|problem|unhealthy|fehler|échou|erreur|ошибк|упал"
+    r"|(?:broken?|break(?:s|ing|age)?|wrong|red|issues?|bugs?|why|caus(?:e[sd]?|ing)|down|fix(?:e[sd]|ing)?"
+    r"|warum|pourquoi|fall[oóa]|почему)\b)|失败|错误|失敗|エラー|실패|오류"
 )
 # These frame a request and name nothing: "why did the build fail" is no search for "build".
 _FAILURE_FRAMING = frozenset(

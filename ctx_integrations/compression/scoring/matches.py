@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -60,22 +59,26 @@ class Matches:
         self.confidence = math.sqrt(min(best / (0.8 * math.log(2 + region.size / _TELLING_HOLDERS)), 1.0))
 
     def candidates(self) -> Ints:
-        chosen = self.shares >= (_MIN_BLOCK_MATCH if self._region.genre is Genre.BLOCKS else MIN_MATCH)
-        if self._turns is not None:
+        units = np.flatnonzero(
+            self.shares >= (_MIN_BLOCK_MATCH if self._region.genre is Genre.BLOCKS else MIN_MATCH)
+        )
+        if self._region.repeats is not None and len(units):
             # A crowd of like lines gives its first and last, unless it is what was asked for.
-            crowd, turn = self._turns
-            chosen &= (crowd <= MAX_UNFOLDED) | (turn <= 1) | (self.shares * self.confidence > _WANTED_CROWD)
-        units = chosen.nonzero()[0]
+            crowd, turn = self._turns(units)
+            is_wanted = self.shares[units] * self.confidence > _WANTED_CROWD
+            units = units[(crowd <= MAX_UNFOLDED) | (turn <= 1) | is_wanted]
         if len(units) > _MAX_CANDIDATES:
             units = np.sort(units[np.argsort(-self.shares[units], kind="stable")[:_MAX_CANDIDATES]])
         return units
 
-    @cached_property
-    def _turns(self) -> tuple[Ints, Ints] | None:
-        """How many lines are alike in shape and match, and each one's turn: first, last, second."""
-        if (repeats := self._region.repeats) is None:
-            return None
-        _, total, before = Repeats.of(repeats.first * 1024 + (self.shares * 1000).astype(np.int64))
+    def _turns(self, units: Ints) -> tuple[Ints, Ints]:
+        """How many of these are alike in shape and match, and each one's turn: first, last, second."""
+        repeats = self._region.repeats
+        if repeats is None or not len(units):
+            return np.ones_like(units), np.zeros_like(units)
+        _, total, before = Repeats.of(
+            repeats.first[units] * 1024 + (self.shares[units] * 1000).astype(np.int64)
+        )
         return total, np.minimum(2 * before, 2 * (total - before) - 1)
 
     def features(self, units: Ints) -> Features:
@@ -92,7 +95,7 @@ class Matches:
         else:
             bm25 = self._bm25(lengths.sum() / region.size or 1.0)
         features |= {"bm25": relative(bm25)[block], "strong_match": shares[units] ** 3}
-        features["repeat"] = np.zeros(len(units)) if self._turns is None else np.log1p(self._turns[1][units])
+        features["repeat"] = np.log1p(self._turns(units)[1])
         if region.genre is Genre.LINES:
             return features
         parents, strong = region.parents[units], shares**3

@@ -26,7 +26,6 @@ _NAMED_SHARE = 0.8
 _READ_HEADING_CHARS = 200
 _FAILURE_SHARE, _ASKED_BOOST = 0.5, 0.9
 _STRIKING = 0.2
-_ASIDE_PROMINENCE = 0.05
 _PLAIN_SIGNS = 0.3
 _FAILED = 0.5
 
@@ -70,7 +69,8 @@ def rate(region: Region, query: Query) -> Rating:
             chances, (lambda: _failed(region, matches, region.failures()) * share) if asked else None, share
         )
     if is_answered and matches.is_lookup and not asked:
-        return Rating(chances, lambda: _failed(region, matches, region.failures()) * share, share)
+        # Beside the lines that were looked up, only an announced failure is worth its room.
+        return Rating(chances, lambda: _failed(region, matches, np.floor(region.failures())) * share, share)
     return Rating(chances, lambda: _overview(region, matches, asked, bool(is_answered)) * share, share)
 
 
@@ -94,10 +94,11 @@ def _named(region: Region, query: Query, units: Ints) -> Flags:
 
 def _overview(region: Region, matches: Matches, asked: bool, is_answered: bool) -> Floats:
     """What a reader would want without a matching word: failures, oddities, and what stands first or last."""
-    prominence = np.maximum(region.prominence(), oddness(region)) * (region.roles < Role.LABEL)
+    prominence = np.maximum(region.prominence(), oddness(region)) * (
+        (region.roles < Role.LABEL) & (region.roles != Role.ASIDE)
+    )
     if is_answered:
         prominence[prominence < _STRIKING] = 0.0
-    prominence[region.roles == Role.ASIDE] *= _ASIDE_PROMINENCE
     strength = region.failures()
     if region.repeats is not None and (asked or (strength.max() == 1 and not is_answered)):
         units, features = failure_features(region, strength)
