@@ -90,6 +90,14 @@ def test_a_marker_counts_by_the_printed_numbers_and_reopens_by_them(settings):
     assert "\n".join(lines[first - 1 : first + 1]) in seen(*arguments, reopen=f"{first}-{last}", **settings)
 
 
+def test_a_part_of_a_file_that_is_mostly_docstrings_is_code():
+    notes = "        The rate comes from `rates_by_day[date]` (see `load_rates`).\n" * 60
+    methods = "".join(
+        f'    def {name}(self):\n        """Look it up.\n{notes}        """\n' for name in NAMES[:5]
+    )
+    assert compress(notes + methods, budget=100).kind == "code"
+
+
 def changed_file(name, body):
     return (
         f"diff --git a/{name} b/{name}\nindex 1a2b3c4..5d6e7f8 100644\n--- a/{name}\n+++ b/{name}\n{body}\n"
@@ -212,6 +220,15 @@ def test_a_failure_with_no_error_word_comes_with_its_step():
     assert text.index("$ rubocop") < text.index(offence)
 
 
+def test_a_listing_of_blank_lines_has_no_failure_to_find():
+    assert not compress("\n".join(numbered("\n" * 25, "{:4}\t{}")), "why", budget=9, kind="log").spans
+
+
+def test_the_words_that_frame_a_request_can_still_be_searched_for():
+    jobs = [f"{name}:\n  image: base\n  retries: 2\n" for name in [*NAMES[:70], "test_job", *NAMES[70:]]]
+    assert "test_job:" in compress("".join(jobs), "the test job", budget=60).text
+
+
 def test_a_count_of_failures_is_told_from_a_count_of_none():
     lines = [f"10:00:00 suite {n} ended with {3 * (n == 170)} errors" for n in range(18 * 18)]
     assert lines[170] in compress("\n".join(lines), "what went wrong", budget=100).text
@@ -286,6 +303,7 @@ def test_a_key_like_the_marker_is_not_written_twice(escaped):
             for n, part in enumerate(PARTS)
         ),
         "A study of gears\n\nhttps://example.com/pmc/articles/77/\n\nDate: 2014-08-07\nDOI: 10.3390/v6083055",
+        "Call the function below to see how it all works.\n\n    def run():\n        return 1\n\n" * 3,
         "40-yard dash\nHe ran it. Nobody has been as fast since",
     ],
 )

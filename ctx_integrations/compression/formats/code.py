@@ -30,13 +30,27 @@ _STATEMENT = re.compile(
     r"|[\w.\[\]]++ [-+]?= |[\w.]++\(.*[(),]$)"
 )
 _CLAUSE = re.compile(r"[^/#]*?(?: [^\W\d_]++,?+){6} ")
+_DOCUMENTED = re.compile(r'\):\n ++"""')
+_FEW = 3
+_SEARCHED_CHARS = 50_000
 _READ_CHARS = 300
 
 
 def read(sample: Sample) -> Region | None:
+    return parse(sample.view) if opens_as_code(sample.head) or _reads_as_code(sample) else None
+
+
+def _reads_as_code(sample: Sample) -> bool:
+    # A manual has its sentences at the margin and its examples indented. In code it is the other way round.
+    margin = [line for line in sample.lines if line[0].isalpha()]
+    if sum(1 for line in margin if _CLAUSE.match(line)) >= _FEW and not any(map(DEFINITION.match, margin)):
+        return False
     defining, stating = sample.share(DEFINITION.match), sample.share(_is_statement)
-    is_code = 2 * defining + stating >= _MIN_CODE_SHARE * (1 if defining else 2)
-    return parse(sample.view) if is_code or opens_as_code(sample.head) else None
+    if 2 * defining + stating >= _MIN_CODE_SHARE * (1 if defining else 2):
+        return True
+    # A part of a file may open inside a long docstring.
+    text = sample.text[:_SEARCHED_CHARS]
+    return len(_DOCUMENTED.findall(text)) >= _FEW and "\n```" not in text
 
 
 def _is_statement(line: str) -> bool:
@@ -45,8 +59,8 @@ def _is_statement(line: str) -> bool:
 
 def opens_as_code(head: list[str]) -> bool:
     """Code can be mostly comments and docstrings, which read as prose."""
-    start = next((line for line in head if line.strip() and not line.startswith("# ")), "")
-    return start.startswith(("#!/", '"""', 'r"""', "/*", "// ", "<?php")) or bool(
+    start = next((line for line in head if line.strip("# ") and not line.startswith("# ")), "")
+    return start.startswith(("#!", '"""', "'''", 'r"""', "/*", "// ", "<?php")) or bool(
         DEFINITION.match(start[:_READ_CHARS])
     )
 

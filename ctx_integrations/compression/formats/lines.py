@@ -111,7 +111,7 @@ class Sample:
                 lines += _as_displayed(text[offset : offset + _SAMPLE_CHARS]).split("\n")[1:-1][
                     :_SAMPLE_LINES
                 ]
-        return [line[:_LINE_CHARS].rstrip() for line in lines if line.strip()]
+        return list(filter(None, (line[:_LINE_CHARS].rstrip() for line in lines)))
 
     def share(self, holds: Callable[[str], object]) -> float:
         return sum(map(bool, map(holds, self.lines))) / max(len(self.lines), 1)

@@ -96,7 +96,7 @@ def _is_a_machines(line: str) -> bool:
 
 
 def _is_sentence(line: str) -> bool:
-    return reads_as_prose(line) and not line.startswith(("[", " > ", "$ "))
+    return "](" in line or (reads_as_prose(line) and not line.startswith(("[", " > ", "$ ")))
 
 
 def _repeats(sample: Sample) -> bool:

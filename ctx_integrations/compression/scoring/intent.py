@@ -15,11 +15,13 @@ _FAILURE = re.compile(
 _FAILURE_FRAMING = frozenset(
     search_terms("build job run test pipeline ci step log fail failure error wrong red cause go fix bug")
 )
-_TASK_FRAMING = _FAILURE_FRAMING.union(
-    search_terms(
-        "review change recent recently latest last new summarize summarise summary overview explain"
-    ),
-    search_terms("describe show look see check please happen make pass work output"),
+# A query of nothing but such words asks for an overview, if one of them is a request. "test job" is a search.
+_REQUESTS = frozenset(
+    search_terms("review change recent recently latest summarize summarise happen work pass")
+)
+_TASK_FRAMING = _REQUESTS.union(
+    _FAILURE_FRAMING,
+    search_terms("last new summary overview explain describe show look see check please make output"),
     search_terms("commit diff patch git repo repository history"),
 )
 # A question about code often names its language or platform, which the whole file shares.
@@ -74,10 +76,14 @@ def asks_about_failure(query: Query) -> bool:
     return _FAILURE.search(query.text) is not None
 
 
-def without_framing(query: Query) -> Query:
-    """For what a tool printed. "Review my changes" is left with no terms, and so gets an overview."""
-    if all(term.key in _TASK_FRAMING for term in query.terms) and len(query.terms) > 1:
-        return Query("")
+def names_nothing(query: Query, is_log: bool) -> bool:
+    """As in "review my changes", or of a log, "why did the build fail"."""
+    keys = {term.key for term in query.terms}
+    is_request = bool(keys & _REQUESTS) or (is_log and asks_about_failure(query))
+    return is_request and len(keys) > 1 and keys <= _TASK_FRAMING
+
+
+def without_failure_framing(query: Query) -> Query:
     return query.reweighted(_FAILURE_FRAMING, _FRAMING_WEIGHT**2) if asks_about_failure(query) else query
 
 

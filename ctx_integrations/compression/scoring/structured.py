@@ -45,7 +45,12 @@ def match_features(region: Region, query: Query) -> tuple[str, Matches, Ints, Fe
         if wishes & EXTREMES:
             matches.confidence = max(matches.confidence, _DECISIVE)
         return "rows", matches, *row_features(region, query, matches, wishes)
-    query = intent.for_code(query) if region.kind == "code" else intent.without_framing(query)
+    if region.kind == "code":
+        query = intent.for_code(query)
+    elif region.kind != "json" and intent.names_nothing(query, region.repeats is not None):
+        query = Query("")
+    else:
+        query = intent.without_failure_framing(query)
     matches = Matches(region, query)
     units = matches.candidates()
     return region.genre.name.lower(), matches, units, matches.features(units)
@@ -94,13 +99,13 @@ def _named(region: Region, query: Query, units: Ints) -> Flags:
 
 def _overview(region: Region, matches: Matches, asked: bool, is_answered: bool) -> Floats:
     """What a reader would want without a matching word: failures, oddities, and what stands first or last."""
-    prominence = np.maximum(region.prominence(), oddness(region)) * (
-        (region.roles < Role.LABEL) & (region.roles != Role.ASIDE)
-    )
+    prominence = np.maximum(region.prominence(), oddness(region))
+    prominence[(region.roles >= Role.LABEL) | (region.roles == Role.ASIDE)] = 0.0
     if is_answered:
         prominence[prominence < _STRIKING] = 0.0
     strength = region.failures()
-    if region.repeats is not None and (asked or (strength.max() == 1 and not is_answered)):
+    is_wanted = asked or (strength.max() == 1 and not is_answered)
+    if region.repeats is not None and is_wanted and (region.roles < Role.ASIDE).any():
         units, features = failure_features(region, strength)
         failed = _spread(region, units, "failures", features)
         # A log may be unlike any that the weights have seen, so its plain signs always count.
