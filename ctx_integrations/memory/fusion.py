@@ -152,6 +152,9 @@ def _upstream(passages: Sequence[Passage], ranked: bool) -> Floats:
         scores /= np.abs(scores).max()
         prior += min(scores[0] - scores[-1], 1.0) * (rank_prior(given) - prior)
     worth: Floats = (_FIRST_ODDS + 1) / (_FIRST_ODDS + np.exp(-prior / _TEMPERATURE))
+    if scores is not None and scores[0] > 0:
+        # A hit with next to no similarity is worth about half of the first, so recency cannot lift it past.
+        worth = np.minimum(worth, (1 + np.maximum(scores, 0) / scores[0]) / 2)
     return worth
 
 
