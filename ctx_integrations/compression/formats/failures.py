@@ -15,8 +15,7 @@ _SIGNS = {
     "crash": 0.8, "critical": 0.8, "severe": 0.8, "assert": 0.6, "denied": 0.7, "refused": 0.7,
     "cannot ": 0.6, "could not ": 0.6, "unable to ": 0.6, "timed out": 0.7, "abort": 0.7, "killed": 0.7,
     "not ok ": 1.0, "segmentation fault": 1.0, "no such ": 0.6, "undefined reference": 0.8,
-    "out of memory": 0.8, "not found": 0.4, "expected": 0.4, "missing": 0.4, "invalid": 0.4, "mismatch": 0.4,
-    "warn": 0.3, "✗": 1.0, "✘": 1.0, "✕": 1.0,
+    "out of memory": 0.8, "not found": 0.4, "warn": 0.3, "✗": 1.0, "✘": 1.0, "✕": 1.0,
     "✖": 1.0, "❌": 1.0, "失败": 0.8, "错误": 0.8, "エラー": 0.8, "ошибка": 0.8, "fehler": 0.8, "erreur": 0.8,
 }  # fmt: skip
 # From this strength up a sign is more than a warning.

@@ -17,8 +17,6 @@ from .model import Features, earlier, fading, later, relative
 
 # The best match for a telling query is 1. What is below this share of the best is no match.
 MIN_MATCH = 0.2
-# Code seldom has the question's words, so there a faint match still beats none.
-_MIN_BLOCK_MATCH = 0.03
 # More than any budget holds. It bounds the memory for features.
 _MAX_CANDIDATES = 200_000
 # A match is telling where it is as rare as a term that only this many units hold.
@@ -59,9 +57,7 @@ class Matches:
         self.confidence = math.sqrt(min(best / (0.8 * math.log(2 + region.size / _TELLING_HOLDERS)), 1.0))
 
     def candidates(self) -> Ints:
-        units = np.flatnonzero(
-            self.shares >= (_MIN_BLOCK_MATCH if self._region.genre is Genre.BLOCKS else MIN_MATCH)
-        )
+        units = np.flatnonzero(self.shares >= MIN_MATCH)
         if self._region.repeats is not None and len(units):
             # A crowd of like lines gives its first and last, unless it is what was asked for.
             crowd, turn = self._turns(units)
