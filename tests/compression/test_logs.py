@@ -56,6 +56,15 @@ def test_colours_crlf_and_redraws_cost_nothing():
         assert compress(noisy, query, budget=200).text == compress(clean, query, budget=200).text
 
 
+@pytest.mark.parametrize("first_end", ["\r\n", "\n"])
+def test_spans_count_the_carriage_returns(first_end):
+    text = "start" + first_end + samples.service_log().replace("\n", "\r\n")
+    spans = compress(text, "request 4471", budget=60).spans
+    assert "2026-03-01 10:07:51 INFO worker-7 handled request 4471" in [
+        text[start:end] for start, end in spans
+    ]
+
+
 def test_spans_point_into_the_text_as_it_was_given():
     noisy = "\ufeff" + "".join(f"\x1b[32m{line}\x1b[0m\r\n" for line in samples.service_log().splitlines())
     (start, end), *_ = compress(noisy, "request 4471", budget=50).spans

@@ -5,8 +5,8 @@ import re
 from ..region import Region, Role
 from .json_tree import minify
 from .lines import Sample
-from .markdown import FENCE
 from .prose import Open, Prose, Units
+from .typeset import FENCE
 
 _MAX_FRAME_CHARS = 600
 _JSON_OPENING = re.compile(r'(?:\n|: )(?=\[\s*+[\[{"\d]|\{\s*+")')

@@ -9,13 +9,13 @@ import numpy as np
 from ...lexical.arrays import Ints
 from ...lexical.scanning import blocks
 from ..region import JOINED_UNIT_CHARS, Genre, Kind, Region, Role, is_too_fine
-from ..view import View, by_line, line_feeds
+from ..view import View, by_line, line_counter, line_feeds
 
 _NEWLINE = re.compile("\n")
 _ESCAPE_SEQUENCE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z])"
 )
-_REDRAW = re.compile("\r[^\r\n]")
+_INNER_RETURN = re.compile("\r(?!\n)")
 _HEAD_CHARS = 200_000
 _HEAD = re.compile(r"(?:.*+\n){0,79}+.*+")
 _SAMPLE_CHARS = 6000
@@ -55,10 +55,29 @@ def less_indented(line: Callable[[int], str], number: int) -> Iterator[int]:
 
 def displayed(view: View) -> View:
     """What a terminal would show: no colour codes, and a redrawn line's last state."""
+    if "\r" in view.text and (plain := _without_returns(view)):
+        return plain
     text = _as_displayed(view.text)
     if len(text) == len(view.text):
         return view
     return view.rewritten(text, by_line(view.text, text, _raw_column), same_lines=True)
+
+
+def _without_returns(view: View) -> View | None:
+    """The usual case, where every line loses one character, so that its number gives the way back."""
+    raw = view.text
+    if not view.line_at or view.show or raw[0] == "\ufeff" or "\x1b" in raw or _INNER_RETURN.search(raw):
+        return None
+    text = "".join(block.replace("\r", "") for _, block in line_blocks(raw))
+    before, first = line_counter(text, 0), view.line_at(0)
+    if before(len(text)) != len(raw) - len(text):
+        return None
+    return View(
+        text,
+        lambda start, end: view.locate(start + before(start), end + before(end)),
+        lambda offset: first + before(offset),
+        depth=view.depth,
+    )
 
 
 def _as_displayed(text: str) -> str:
@@ -71,7 +90,7 @@ def _as_displayed(text: str) -> str:
 def _displayed_block(block: str) -> str:
     if "\x1b" in block:
         block = _ESCAPE_SEQUENCE.sub("", block)
-    if not _REDRAW.search(block):
+    if not _INNER_RETURN.search(block):
         return block.replace("\r", "")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in block.split("\n"))
 

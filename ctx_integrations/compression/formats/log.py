@@ -136,7 +136,7 @@ class Log(Lines):
             # The last record of a list is no summary, and its values would pass for the matching one's.
             if total[unit] - before[unit] <= _MAX_RARE_COUNT and self.stands_alone(unit):
                 prominence[unit] = max(prominence[unit], worth)
-        prominence = np.maximum(np.maximum(prominence, odd), odd_numbers(self, self.repeats, MAX_UNFOLDED))
+        np.maximum(prominence, np.maximum(odd, odd_numbers(self, self.repeats, MAX_UNFOLDED)), out=prominence)
         # A diagnostic's place and source come with its message.
         prominence[(self._layout.marks == Mark.ARROW) | (self._layout.marks == Mark.QUOTE)] = _ORDINARY
         return prominence
