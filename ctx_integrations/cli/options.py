@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -16,10 +17,13 @@ COMMAND = "ctx-integrations"
 # What `--evaluate` holds when no file follows it.
 SAMPLE = object()
 _EVALUATED_BUDGETS = [128, 256, 512, 1024, 2048]
+# An abbreviation that once meant one of these still does, though a newer flag begins with the same letters.
+_OLDER_FLAGS = ("--budget", "--encoding", "--kind")
 
 
 def parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
+    argv = _spelled_out(sys.argv[1:] if argv is None else argv)
     # A value that is already there takes the default's place, so None means that no budget was given.
     options = parser.parse_intermixed_args(argv, argparse.Namespace(budget=None))
     if options.budget is not None and options.budget < 0:
@@ -39,6 +43,18 @@ def settings_in(options: argparse.Namespace) -> dict[str, Any]:
     """The compressor's arguments that were given. `compress` would refuse a `keep_whole` of 0."""
     given = {"kind": options.kind, "enough": options.enough, "keep_whole": options.keep_whole or None}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _spelled_out(argv: Sequence[str]) -> list[str]:
+    arguments = list(argv)
+    for place, argument in enumerate(arguments):
+        if argument == "--":
+            break
+        name, equals, value = argument.partition("=")
+        for flag in _OLDER_FLAGS:
+            if len(name) > len("--") and flag.startswith(name):
+                arguments[place] = flag + equals + value
+    return arguments
 
 
 def _parser() -> argparse.ArgumentParser:

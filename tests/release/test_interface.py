@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ctx_integrations.cli.options import parse_options
 from tests.release import surface
 from tests.release.stored import FIXTURES
 
@@ -11,6 +12,26 @@ from tests.release.stored import FIXTURES
 def test_the_released_interface_is_whole():
     released = json.loads((FIXTURES / "surface.json").read_text())
     assert surface.breaks(released, surface.describe()) == []
+
+
+def test_each_abbreviation_of_a_released_flag_means_what_it_did(capsys):
+    values = {"--budget": ["7"], "--encoding": ["cp1250"], "--html": ["new.html"], "--kind": ["log"]}
+    released = json.loads((FIXTURES / "surface.json").read_text())["ctx-integrations"]
+    flags = [flag for flag in released if flag.startswith("--") and " " not in flag]
+    assert values.keys() < set(flags)
+
+    def parsed(*arguments):
+        try:
+            return parse_options(["why", "shop.log", *arguments])
+        except SystemExit as stop:
+            return stop.code, capsys.readouterr()
+
+    for flag in flags:
+        value = values.get(flag, [])
+        for short in (flag[:length] for length in range(3, len(flag))):
+            if sum(other.startswith(short) for other in flags) == 1:
+                assert parsed(short, *value) == parsed("=".join([short, *value])) == parsed(flag, *value)
+    assert parsed("--", "--bud").files == ["shop.log", "--bud"]
 
 
 def released(text, query="", *, budget=2000): ...
