@@ -1,11 +1,17 @@
 """One bounded line of text for each candidate, and for the query."""
 
+from bisect import bisect_right
+
 from ..compression import pack
 from ..compression.api import head_and_tail
+from ..lexical.needles import Query
+from ..lexical.scanning import scan
+from ..lexical.tokens import estimate_tokens
 from ..limits import LimitError
 from ..passage import Passage, title_line, title_of
 
 EXCERPT_TOKENS = 60
+_MAX_STRETCH_CHARS = 4 * EXCERPT_TOKENS
 MAX_SHOWN_TITLE_CHARS = 120
 MAX_SHOWN_QUERY_CHARS = 2000
 MAX_QUOTED_CHARS = 300
@@ -22,11 +28,30 @@ def describe(passage: Passage, query: str) -> str:
 
 
 def _excerpt(passage: Passage, query: str) -> str:
+    """Never empty for a passage with text, and with a word of the query wherever the text has one."""
     try:
         # Unlike `compress`, this knows the title, and so looks for the part of the query that it lacks.
-        return "".join(kept.text for kept in pack([passage], query, budget=EXCERPT_TOKENS).passages)
+        packed = "".join(kept.text for kept in pack([passage], query, budget=EXCERPT_TOKENS).passages)
     except LimitError:
         return head_and_tail(passage.text, budget=EXCERPT_TOKENS)
+    terms = Query(query)
+    if packed == passage.text or scan(terms, packed).offset.size:
+        return packed
+    # `pack` leaves out a sentence that fits only without its heading. To rank by, a part is better than none.
+    matches = sorted(scan(terms, passage.text).offset.tolist())
+    return _around(passage.text, matches or [0]) if matches or not packed else packed
+
+
+def _around(text: str, matches: list[int]) -> str:
+    """The stretch of the text that holds the most of these offsets, within the excerpt's size."""
+    chars = _MAX_STRETCH_CHARS
+    while True:
+        best = max(range(len(matches)), key=lambda n: bisect_right(matches, matches[n] + chars // 2) - n)
+        start = max(0, min(matches[best] - chars // 3, len(text) - chars))
+        stretch = "… " * (start > 0) + text[start : start + chars] + " …" * (start + chars < len(text))
+        if estimate_tokens(stretch) <= EXCERPT_TOKENS:
+            return stretch
+        chars = chars * 3 // 4
 
 
 def quote_error(error: BaseException) -> str:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,6 +41,24 @@ def test_the_excerpt_is_chosen_for_the_query():
     assert "built in 1871" in lighthouse and "1871" not in ferry
     assert "leave at nine" in ferry
     assert estimate_tokens(lighthouse) <= 60
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{0}",
+        "Boats came. {0} Ferries leave at nine.",
+        "Notes\n\n## What was decided in spring\n\n{0}\n\nAgain: {0}",
+        "| year | minute |\n|---|---|\n| one | {0} |\n| two | none |",
+        "Minutes of the meeting:\n- {0}\n- Ferries leave at nine.\n- {0}",
+    ],
+)
+def test_a_sentence_of_any_length_shows_its_matching_part(layout):
+    for words in range(25, 100):
+        sentence = f"The council sat {'so ' * words}long that the lighthouse was built."
+        passage = Passage(layout.format(sentence), title="Harbour")
+        assert "lighthouse" in line_of(passage, "when was the lighthouse built"), words
+        assert re.search(r"— .*\w", line_of(passage, "zebra")), words
 
 
 @pytest.mark.parametrize("line_break", ["\n", "\r", "\r\n", "\v", "\f", "\x1c", "\x85", "\u2028", "\u2029"])
