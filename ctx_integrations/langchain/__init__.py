@@ -8,7 +8,7 @@ require_extra("langchain", "langchain_core", hint=", or 'ctx-integrations[agents
 from .compressor import ContextCompressor
 from .history import fit_messages
 from .memory_tools import memory_tools
-from .messages import query_from
+from .messages import cut_totals, query_from
 from .prompt import build_prompt_template
 from .retriever import ContextRetriever
 
@@ -16,6 +16,7 @@ __all__ = [
     "ContextCompressor",
     "ContextRetriever",
     "build_prompt_template",
+    "cut_totals",
     "fit_messages",
     "memory_tools",
     "query_from",

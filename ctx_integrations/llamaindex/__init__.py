@@ -12,7 +12,7 @@ from .messages import query_from
 from .postprocessor import ContextPostprocessor
 from .prompt import build_chat_templates, build_prompt_template, build_prompt_templates
 from .retriever import ContextRetriever
-from .tools import compress_tools
+from .tools import compress_tools, cut_totals
 
 __all__ = [
     "ContextPostprocessor",
@@ -23,6 +23,7 @@ __all__ = [
     "build_prompt_template",
     "build_prompt_templates",
     "compress_tools",
+    "cut_totals",
     "fit_messages",
     "memory_tools",
     "query_from",

@@ -8,16 +8,16 @@ from datetime import date
 import pytest
 
 from ctx_integrations import estimate_tokens
-from ctx_integrations.langchain.messages import cut_totals as langchain_totals
-from ctx_integrations.llamaindex.tools import cut_totals as llamaindex_totals
+from ctx_integrations.langchain import cut_totals as langchain_totals
+from ctx_integrations.llamaindex import cut_totals as llamaindex_totals
 from ctx_integrations.reranking import RerankError
 from tests.agents.common import LOG, body, id_in, log_lines, next_offset
 from tests.agents.hosts import LlamaIndex, calling
 from tests.support.server import Reply, ToolCall
 
 NOTES = "\n\n".join(
-    "Receipts are retained for seven years." if n == 21 else f"The caretaker swept yard {n} before the rain."
-    for n in range(40)
+    "Receipts are retained for seven years." if n == 61 else f"The caretaker swept yard {n} before the rain."
+    for n in range(120)
 )
 
 
@@ -140,7 +140,7 @@ async def test_enough_spends_less_than_the_budget_and_leaves_a_short_result(host
 
     agent = host(notes, status, budget=5000, enough=0.8)
     seen, short = await agent.ask("How long are receipts retained?", calling("notes"), calling("status"))
-    assert "seven years" in seen and len(seen) < len(NOTES) and short == status()
+    assert "seven years" in seen and len(seen) < len(NOTES) / 2 and short == status()
 
 
 async def test_a_late_scorer_leaves_it_to_the_words_and_says_so(host):

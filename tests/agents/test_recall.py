@@ -5,6 +5,7 @@ import json
 import pickle
 import threading
 from dataclasses import dataclass
+from itertools import permutations
 
 import pytest
 from langchain.agents import create_agent
@@ -428,13 +429,20 @@ def test_a_namespace_that_has_outgrown_the_budget_is_recalled_from(reader, store
     assert "sesame" in newest and "Porto" not in newest
 
 
-@pytest.mark.parametrize("order", [list, reversed])
-def test_a_history_budget_neither_loses_a_memory_nor_is_broken_by_it(reader, store, order):
-    ask = reader(*order([HistoryMiddleware(1200), CallContextMiddleware(), RecallMiddleware(NAMESPACE)]))
+@pytest.mark.parametrize("order", list(permutations(["history", "context", "recall"])), ids="-".join)
+def test_a_history_budget_counts_instructions_and_memories_and_loses_neither(reader, store, order):
+    rules = "Keep to the rules of the house. " * 70
+    middleware = {
+        "history": HistoryMiddleware(1800),
+        "context": CallContextMiddleware(rules, project_id="kiln"),
+        "recall": RecallMiddleware(NAMESPACE),
+    }
+    ask = reader(*(middleware[name] for name in order))
     ask("Hello")  # The first turn is never folded, so the memories must come in a later one.
     keep(store, "language", "Answer in Portuguese", pinned=True)
     requests = [ask(f"{ALLERGY} {f'Here is remark number {n}. ' * 20}") for n in range(25)]
     assert len(requests[-1]) < 25
     for request in map("".join, requests):
-        assert estimate_tokens(request) <= 1200
+        assert estimate_tokens(request) <= 1800
+        assert request.count(rules.strip()) == request.count("project_id: kiln") == 1
         assert request.count("\nAllergic to sesame\n</memory>") == request.count("Portuguese\n</memory>") == 1

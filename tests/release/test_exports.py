@@ -19,14 +19,15 @@ def run_without(modules, code):
     [
         (
             langchain,
-            "ContextCompressor ContextRetriever build_prompt_template fit_messages memory_tools query_from",
+            "ContextCompressor ContextRetriever build_prompt_template cut_totals fit_messages memory_tools "
+            "query_from",
         ),
         (middleware, "CallContextMiddleware HistoryMiddleware RecallMiddleware ToolOutputMiddleware"),
         (
             llamaindex,
             "ContextPostprocessor ContextRetriever HistoryAgent RecallMemoryBlock build_chat_templates "
-            "build_prompt_template build_prompt_templates compress_tools fit_messages memory_tools "
-            "query_from",
+            "build_prompt_template build_prompt_templates compress_tools cut_totals fit_messages "
+            "memory_tools query_from",
         ),
     ],
 )
