@@ -3,21 +3,16 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 
+from ..compression.formats.lines import Sample
+from ..compression.formats.listing import first_number
+from ..compression.view import View
 from .notes import Refusal
 
 _RANGE = re.compile(r"(\d{1,12})(?:\s*+(-|–|:|\.\.)\s*+(\d{1,12})?)?")
 _TWO_NUMBERS = re.compile(r"(\d{1,12}),(\d{1,12})")
 _MAX_RANGES = 50
 _STRIDE = 1 << 14
-
-# A listing is told as `compression.formats.listing` tells it, whose gap markers count by the printed numbers.
-_PRINTED = re.compile(r" {0,8}(\d{1,8})(?:\t|→|: ?| ?[|│] ?|\r?$)")
-_SAMPLE_LINES = 80
-_SAMPLE_CHARS = 40
-_MIN_PRINTED_LINES = 8
-_MAX_HEADER_LINES = 3
 
 
 class NumberedText:
@@ -30,16 +25,13 @@ class NumberedText:
         self.count = text.count(self.newline) + (not text.endswith(self.newline))
 
     @cached_property
+    def _first_printed(self) -> int | None:
+        return first_number(Sample(View.of(self.text)).head)
+
+    @property
     def first(self) -> int:
         """The number of the first line."""
-        head = (
-            "\n".join(line[:_SAMPLE_CHARS] for line in islice(self.lines(), _SAMPLE_LINES))
-            .rstrip()
-            .split("\n")
-        )
-        firsts = [int(found[1]) - place for place, line in enumerate(head) if (found := _PRINTED.match(line))]
-        is_listing = len(firsts) >= max(_MIN_PRINTED_LINES, len(head) - _MAX_HEADER_LINES)
-        return firsts[0] if is_listing and len(set(firsts)) == 1 else 1
+        return 1 if self._first_printed is None else self._first_printed
 
     @property
     def last(self) -> int:
@@ -53,8 +45,7 @@ class NumberedText:
             start = end + 1
 
     def prints_number(self, line: str, number: int) -> bool:
-        found = _PRINTED.match(line)
-        return bool(found and int(found[1]) == number)
+        return self._first_printed is not None and line.lstrip().startswith(str(number))
 
     def number_at(self, offset: int) -> int:
         return self.text.count(self.newline, 0, offset) + self.first

@@ -23,6 +23,8 @@ from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
 
+from .private_names import takes_arguments
+
 # `BaseRetriever.invoke` reads this one itself.
 VERBOSE = "verbose"
 _HAND_NOTHING_ON = (BasePromptTemplate, RouterRunnable, RunnableParallel, RunnablePassthrough)
@@ -48,7 +50,7 @@ def _droppers(runnable: Runnable[Any, Any], config: RunnableConfig) -> Iterator[
         made = (make(config) for make in runnable.config_factories)
         yield from _droppers(runnable.bound, merge_configs(config, *made))
     elif isinstance(runnable, _HAND_NOTHING_ON) or (
-        isinstance(runnable, BaseRetriever) and not runnable._expects_other_args
+        isinstance(runnable, BaseRetriever) and not takes_arguments(runnable)
     ):
         yield runnable
     else:

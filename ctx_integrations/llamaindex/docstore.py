@@ -17,6 +17,7 @@ from ..pipeline.settings import Settings
 from ..pipeline.sources import Search
 from ..pipeline.steps import Steps
 from .nodes import NODES
+from .private_names import stored_nodes
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def records_in(docstore: BaseDocumentStore) -> Mapping[str, Record]:
     """It blocks, since a docstore has no async way to list its nodes."""
     # `docs` parses every node at every call. The stored form is enough to see that one has not changed.
     if isinstance(docstore, KVDocumentStore) and type(docstore).docs is KVDocumentStore.docs:
-        return dict(docstore._kvstore.get_all(collection=docstore._node_collection))
+        return stored_nodes(docstore)
     return dict(docstore.docs)
 
 

@@ -5,7 +5,6 @@
 
 import asyncio
 import threading
-from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -14,6 +13,7 @@ from pydantic.json_schema import SkipJsonSchema
 from ..memory.embedding import Embedder, Vector, unit_vectors, warn_that_words_decide
 from ..reranking.excerpt import quote_error
 from ..reranking.threads import ThreadCall
+from .scorers import sentence_encoders
 from .settings import Settings
 from .steps import Steps, call
 
@@ -28,10 +28,9 @@ def plain_embedder(model: Any) -> Embedder | None:
     """A `SentenceTransformer`, or a function from a list of texts to their vectors."""
     if model is None:
         return None
-    if any(cls.__name__ == "SentenceTransformer" for cls in type(model).__mro__):
-        # The two newer methods add the prompts that some models need before a document and a query.
-        documents, query = (getattr(model, f"encode_{kind}", model.encode) for kind in ("document", "query"))
-        return Embedder(partial(documents, show_progress_bar=False), partial(query, show_progress_bar=False))
+    if encoders := sentence_encoders(model):
+        query, documents = encoders
+        return Embedder(documents, query)
     is_another_model = any(hasattr(type(model), name) for name in _NOT_AN_EMBED_FUNCTION)
     if (
         not callable(model)

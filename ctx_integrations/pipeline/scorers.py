@@ -6,6 +6,7 @@ frameworks' own classes, and `scoring` calls the result under a deadline. No mod
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from numbers import Real
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -44,14 +45,13 @@ class SomeScores(dict[str, float]):
 
 def plain_model(scorer: Any) -> ScoringModel:
     """A function or a sentence-transformers model. Anything else raises `ValueError`."""
-    classes = {cls.__name__ for cls in type(scorer).__mro__}
     if not _has_any(scorer, _CHAT_METHODS + _FRAMEWORK_METHODS) and not isinstance(scorer, type):
         # These two are callable too, as every torch module is.
-        if "SentenceTransformer" in classes:
-            return _sentence_transformer(scorer)
+        if encoders := sentence_encoders(scorer):
+            return embedding_model(scorer, *encoders)
         if _has_any(scorer, ["predict"]):
             return pair_model(scorer, lambda pairs: scorer.predict(pairs, **_quietly(scorer.predict)))
-        if "BaseCrossEncoder" in classes:
+        if _is_a(scorer, "BaseCrossEncoder"):
             return pair_model(scorer, scorer.score)
         if _takes_query_and_texts(scorer):
             is_async = any(map(inspect.iscoroutinefunction, (scorer, type(scorer).__call__)))
@@ -126,21 +126,19 @@ def reranked_scores(texts: Sequence[str], results: Iterable[tuple[str, Any]]) ->
     return scores
 
 
+def sentence_encoders(model: Any) -> tuple[Callable[[str], Any], Callable[[Sequence[str]], Any]] | None:
+    """How a `SentenceTransformer` embeds a query, and how it embeds texts. `None` for any other model."""
+    if not _is_a(model, "SentenceTransformer"):
+        return None
+    # The two newer methods add the prompts that some models need before a query and before a document.
+    query, texts = (getattr(model, name, model.encode) for name in ("encode_query", "encode_document"))
+    return partial(query, **_quietly(query)), partial(texts, **_quietly(texts))
+
+
 def overrides(model: object, base: type, *names: str) -> bool:
     """Whether the model's class has its own version of any of these methods of `base`."""
     own_classes = [cls for cls in type(model).__mro__ if cls not in base.__mro__]
     return any(name in vars(cls) for cls in own_classes for name in names)
-
-
-def _sentence_transformer(model: Any) -> ScoringModel:
-    # The two newer methods add the prompts that some models need before a query and before a document.
-    encode_query = getattr(model, "encode_query", model.encode)
-    encode_texts = getattr(model, "encode_document", model.encode)
-    return embedding_model(
-        model,
-        lambda query: encode_query(query, **_quietly(encode_query)),
-        lambda texts: encode_texts(texts, **_quietly(encode_texts)),
-    )
 
 
 def _cosines(query: Vector, texts: Sequence[Vector]) -> list[float]:
@@ -153,6 +151,10 @@ def _cosines(query: Vector, texts: Sequence[Vector]) -> list[float]:
 def _quietly(method: Callable[..., object]) -> dict[str, bool]:
     """sentence-transformers draws a progress bar for each call in an application that logs at INFO."""
     return {"show_progress_bar": False} if "show_progress_bar" in inspect.signature(method).parameters else {}
+
+
+def _is_a(model: object, class_name: str) -> bool:
+    return any(cls.__name__ == class_name for cls in type(model).__mro__)
 
 
 def _has_any(model: object, methods: Iterable[str]) -> bool:

@@ -1,18 +1,31 @@
 """Each private name of a framework that the adapters use. A failure here means that a release changed one."""
 
+from inspect import signature
+
 from langchain.chat_models import init_chat_model
+from langchain_core.documents import Document
 from langchain_core.language_models import FakeListChatModel
+from langchain_core.retrievers import BaseRetriever
+from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.base.embeddings.base import BaseEmbedding
 from llama_index.core.postprocessor import LongContextReorder
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.prompts import PromptTemplate
-from llama_index.core.schema import QueryBundle
+from llama_index.core.schema import QueryBundle, TextNode
+from llama_index.core.storage.docstore import SimpleDocumentStore
+from llama_index.core.storage.docstore.utils import json_to_doc
 
-from ctx_integrations.langchain.private_names import client_kind, generates_in_executor, model_chosen_by
+from ctx_integrations.langchain.private_names import (
+    client_kind,
+    generates_in_executor,
+    model_chosen_by,
+    takes_arguments,
+)
 from ctx_integrations.llamaindex.private_names import (
     embeds_texts_async,
     mapped_variables,
     postprocesses_async,
+    stored_nodes,
 )
 from tests.support import clients
 from tests.support.fakes import FakeChatModel
@@ -68,3 +81,26 @@ def test_a_templates_mappings():
         function_mappings={"size": lambda context_str: len(context_str)},
     )
     assert mapped_variables(template, {"context_str": "clay"}) == {"text": "clay", "size": 4}
+
+
+def test_which_retrievers_are_given_a_calls_arguments():
+    class Deaf(BaseRetriever):
+        def _get_relevant_documents(self, query, *, run_manager):
+            return []
+
+    class Hearing(BaseRetriever):
+        def _get_relevant_documents(self, query, *, run_manager, filter=None):
+            return [Document(filter)]
+
+    assert not takes_arguments(Deaf()) and Deaf().invoke("kiln", filter="ann") == []
+    assert takes_arguments(Hearing()) and Hearing().invoke("kiln", filter="ann") == [Document("ann")]
+
+
+def test_a_docstores_nodes_in_their_stored_form():
+    docstore = SimpleDocumentStore(namespace="kiln")
+    docstore.add_documents([TextNode(text="clay", id_="1")])
+    assert {id: json_to_doc(node).text for id, node in stored_nodes(docstore).items()} == {"1": "clay"}
+
+
+def test_the_method_that_makes_an_agents_last_request():
+    assert list(signature(FunctionAgent._get_llm_response).parameters)[:3] == ["self", "ctx", "llm_input"]
