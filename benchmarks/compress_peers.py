@@ -73,6 +73,14 @@ def _best_that_fit(units: Sequence[str], count: Count, query: str, budget: int) 
     return "\n".join(units[position] for position in sorted(kept))
 
 
+def split_and_index(pages: Sequence[str]) -> bm25s.BM25:
+    splitter = RecursiveCharacterTextSplitter(chunk_size=1000, chunk_overlap=200)
+    chunks = [chunk for page in pages for chunk in splitter.split_text(page)]
+    index = bm25s.BM25()
+    index.index(bm25s.tokenize(chunks, stopwords="en", stemmer=_STEMMER, show_progress=False), show_progress=False)
+    return index
+
+
 def by_document(count: Count, query: str, texts: Sequence[str], budget: int) -> str:
     order = np.argsort(-bm25_scores(query, texts), kind="stable") if len(texts) > 1 else [0]
     return head("\n\n".join(texts[position] for position in order), budget, count)

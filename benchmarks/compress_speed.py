@@ -10,6 +10,7 @@ from statistics import median
 from typing import Any
 
 import compress_peers
+from bs4 import BeautifulSoup
 from recall_speed import Row, seconds
 
 from ctx_integrations import Passage, compress, estimate_tokens, pack
@@ -20,6 +21,7 @@ FIRST_NUMBER = 1_000_000
 SMALL_CHARS = 500_000
 LARGE_LOG_CHARS = 50_000_000
 MAX_MEMORY_FACTOR = 10
+WEB_PAGE_CHARS = 400_000
 
 DataSet = dict[str, Any]
 Call = Callable[[], object]
@@ -70,9 +72,9 @@ def speed_rows(logs: DataSet, prose: DataSet, records: DataSet) -> list[Row]:
         f"why did the {thing} fail" for thing in ("build", "job", "run", "upload", "write", "deploy", "copy")
     ]
     return [
-        Row(f"compress a {len(log) / 1e3:.0f} KB log", "TextCrusher", *on_log(questions), 1, 4),
-        Row("the same, asked why it failed", "TextCrusher", *on_log(why), 1, 4),
-        Row("pack 10 passages", "bm25s by sentence", *on_passages(by_sentence), 1, 1),
+        Row(f"compress a {len(log) / 1e3:.0f} KB log", "TextCrusher", *on_log(questions), 2.7, 5),
+        Row("the same, asked why it failed", "TextCrusher", *on_log(why), 1.73, 4),
+        Row("pack 10 passages", "bm25s by sentence", *on_passages(by_sentence), 1.2, 2),
         Row(
             "pack 10 passages",
             "TextCrusher",
@@ -80,7 +82,38 @@ def speed_rows(logs: DataSet, prose: DataSet, records: DataSet) -> list[Row]:
             0,
             1,
         ),
-        Row(f"compress {len(document) / 1e6:.1f} MB of JSON", "SmartCrusher", *on_json, 1, 5),
+        Row(f"compress {len(document) / 1e6:.1f} MB of JSON", "SmartCrusher", *on_json, 5, 10),
+    ]
+
+
+def document_rows(chunks: DataSet, filings: DataSet, shops: DataSet) -> list[Row]:
+    # Imported here, so that the other rows run without torch.
+    from sentence_transformers import CrossEncoder
+
+    model = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2", device="cpu", max_length=320)
+    cases = [(case["query"], chunks["pools"][case["pool"]]) for case in chunks["cases"]]
+    on_chunks = medians(
+        (
+            partial(pack, [Passage(one["text"], score=one["score"]) for one in pool], query, budget=512, ranked=True),
+            partial(model.predict, [(query, one["text"]) for one in pool], batch_size=4, show_progress_bar=False),
+        )
+        for query, pool in [case for case in cases if len(case[1]) == 20][::20]
+    )
+    pages = list(dict.fromkeys(page["text"] for pool in filings["pools"] for page in pool))[:100]
+    questions = [case["query"] for case in filings["cases"]]
+    index = partial(compress_peers.split_and_index, pages)
+    on_pages = medians((partial(pack, list(map(Passage, pages)), query, budget=1024), index) for query in questions)
+    as_one = medians((partial(compress, "\n\n".join(pages), query, budget=1024), index) for query in questions)
+    page = min((pool[0]["text"] for pool in shops["pools"]), key=lambda text: abs(len(text) - WEB_PAGE_CHARS))
+    on_html = medians(
+        (partial(compress, page, case["query"], budget=2000), lambda: BeautifulSoup(page, "html.parser").get_text())
+        for case in shops["cases"][:15]
+    )
+    return [
+        Row("pack 20 chunks", "the cross-encoder reranking them", *on_chunks, 100, 300),
+        Row("pack 100 PDF pages", "splitting and indexing with bm25s", *on_pages, 1, 3),
+        Row("compress them as one text", "splitting and indexing with bm25s", *as_one, 0, 1),
+        Row(f"compress a {len(page) / 1e3:.0f} KB web page", "BeautifulSoup's get_text", *on_html, 1, 3),
     ]
 
 
@@ -91,8 +124,11 @@ UNITS: dict[str, Callable[[int], str]] = {
     "code": lambda n: f"def order_{n}(depot):\n    total = depot.count * {n}\n    return total\n\n\n",
     "table": lambda n: f'{n},"depot {n % 50}",{n % 313}\n',
     "diff": lambda n: f"--- a/f{n}.py\n+++ b/f{n}.py\n@@ -1 +1 @@\n-order = {n}\n+order = {n + 1}\n",
+    "markdown": lambda n: f"## Depot {n}\n\n- order {n}\n- gate\n\n| part | units |\n|---|---|\n| bolt | {n} |\n\n",
+    "html": lambda n: f'<h2 class="name">Depot {n}</h2><p>Order <b>{n}</b> left the depot on time.</p>\n',
+    "xml": lambda n: f"<order><id>{n}</id><depot>The depot at gate {n % 50}, second floor</depot></order>\n",
 }
-FRAMES = {"json": "[{}0]", "table": "order,depot,total\n{}"}
+FRAMES = {"json": "[{}0]", "xml": "<orders>{}</orders>", "table": "order,depot,total\n{}"}
 
 
 def sample(kind: str, chars: int) -> str:

@@ -51,7 +51,7 @@ RUN_WEIGHTS = {
     "hotpotqa": 2.0,
     "nq_vector": 1.5,
     "no titles": 1.5,
-    "chunks": 2.0,
+    "chunks": 4.0,
     "lookups": 0.06,
 }
 LOOKUPS = 100
@@ -70,6 +70,7 @@ EITHER_WAY = frozenset(
         "is_table",
         "is_inset",
         "is_unread",
+        "lead_of_first",
         "is_labelled",
         "labelled_share",
         "is_one_text",

@@ -6,6 +6,7 @@ python benchmarks/speed.py --data DIR
 import sys
 
 import compress_speed
+import history_speed
 import recall_speed
 from rules import load_rules, parser_with_data
 
@@ -18,6 +19,8 @@ def main() -> None:
     )
     rows = [
         *compress_speed.speed_rows(logs, prose, records),
+        *compress_speed.document_rows(*(rules.load(name, folder) for name in ("chunks", "financebench", "shop_html"))),
+        *history_speed.speed_rows(),
         *recall_speed.speed_rows(turns),
         compress_speed.import_row(),
     ]

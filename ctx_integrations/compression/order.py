@@ -75,7 +75,7 @@ Stream = Iterator[Offer]
 
 
 class Order:
-    """Gives offers best first. One that `opens` has a `group`; if that does not fit, `open` brings its parts."""
+    """Gives offers best first. One that `opens` has a `group`: if that does not fit, `open` it."""
 
     def __init__(self, query: Query) -> None:
         self.query = query
@@ -84,20 +84,6 @@ class Order:
         self._opened: set[tuple[Place, int]] = set()
         self._gists: set[tuple[Place, Hashable]] = set()
         self._offered: set[tuple[Place, int]] = set()
-        self._ahead: list[Offer] = []
-        self.without: set[int] = set()
-        """The passages of which no more units are offered."""
-        self.is_closed = False
-        """Whether nothing may be kept but the offers at hand and their context."""
-
-    def put_back(self, offers: list[Offer]) -> None:
-        self._ahead = offers[::-1]
-
-    def replace(self, offers: list[Offer], only: bool) -> None:
-        """Gives these in place of the ones that were put back."""
-        self.put_back(offers)
-        if only:
-            self._heap, self.is_closed = [], True
 
     def add(self, offers: Stream) -> None:
         """`offers` come best first."""
@@ -135,8 +121,6 @@ class Order:
         return self
 
     def __next__(self) -> Offer:
-        if self._ahead:
-            return self._ahead.pop()
         while self._heap:
             _, _, offer, rest = heapq.heappop(self._heap)
             if not isinstance(offer, Offer):
@@ -153,7 +137,7 @@ class Order:
 
     def _is_new(self, offer: Offer) -> bool:
         place, unit = offer.place, offer.unit
-        if (place, unit) in self._offered or place.passage in self.without:
+        if (place, unit) in self._offered:
             return False
         self._offered.add((place, unit))
         gist = None if unit < 0 or offer.is_companion else place.region.gist(unit)
@@ -175,7 +159,7 @@ class Order:
             )
 
     def open(self, offer: Offer) -> None:
-        if self.is_closed or (offer.place, offer.unit) in self._opened:
+        if (offer.place, offer.unit) in self._opened:
             return
         self._opened.add((offer.place, offer.unit))
         place = offer.place if offer.unit == WHOLE else _inside(offer.place, offer.unit)

@@ -63,38 +63,32 @@ class Selection:
         self._passed = 0.0
         self._passed_over: set[_Addition] = set()
         self._misses = 0
-        self._chance = 0.0
 
     @property
     def _room(self) -> float:
         return float(self._budget.tokens - self.spent)
 
-    def run(self, enough: float | None = None) -> None:
-        """Take offers in order while they fit, or until they hold `enough` of the chance."""
+    def run(self) -> None:
+        """Take offers in order while they fit."""
         while self._goes_on():
-            is_enough = enough is not None and self._chance + sum(map(_own_chance, self._pending)) >= enough
-            offer = (
-                None if is_enough else self._waiting.popleft() if self._waiting else next(self._order, None)
-            )
+            offer = self._waiting.popleft() if self._waiting else next(self._order, None)
             if offer is None:
                 if not self._pending:
                     break
                 self._settle()
                 continue
-            additions = self._additions(offer.place, self._group(offer) or (offer.unit,))
+            group = offer.group
+            additions = self._additions(offer.place, group or (offer.unit,))
             chars = self._chars(additions)
-            if (
-                not additions
-                or (self._pending_chars + chars) * self._token_per_char <= self._room * _TRUSTED_SHARE
-            ):
+            if not additions or (self._pending_chars + chars) * self._token_per_char <= self._room * _TRUSTED_SHARE:
                 self._apply(additions)
                 self._pending.append(offer)
                 self._pending_chars += chars
             elif self._pending:
                 self._waiting.appendleft(offer)
                 self._settle()
-            else:
-                self._decide(offer)
+            elif not self._try(additions):
+                self._miss(offer, additions)
         self._roll_back()
 
     def _goes_on(self) -> bool:
@@ -110,11 +104,9 @@ class Selection:
         offers, chars, spent = self._pending, self._pending_chars, self.spent
         self._pending, self._pending_chars = [], 0
         total = self._count_all() if self._undo else spent
-        if total <= self._budget.tokens:
-            self._chance += sum(map(_own_chance, offers))
-        elif len(offers) == 1:
-            self._decide(offers[0])
-        else:
+        if total > self._budget.tokens and len(offers) == 1:
+            self._miss(offers[0], self._additions(offers[0].place, offers[0].group or (offers[0].unit,)))
+        elif total > self._budget.tokens:
             self._waiting.extendleft(reversed(offers))
         if total > self._budget.tokens or chars * self._token_per_char > self._budget.tokens / 4:
             self._token_per_char = (
@@ -123,52 +115,36 @@ class Selection:
                 else 1.0
             )
 
-    def _decide(self, offer: Offer) -> None:
-        """One offer by itself: its group, or else the unit alone, its inner region, or a window into it."""
-        place, unit, group = offer.place, offer.unit, self._group(offer)
-        is_first = not self.kept and not self._misses
-        if group and self.try_units(place, group):
-            self._chance += _own_chance(offer)
-        elif offer.opens:
-            if not self._has_kept(place) or self._cost(place, group) > self._budget.tokens / 2:
-                self._order.open(offer)
-            else:
+    def _miss(self, offer: Offer, additions: list[_Addition]) -> None:
+        """The offer does not fit as it is. Its inner region may, or the unit alone, or a window into it."""
+        place, unit = offer.place, offer.unit
+        if offer.opens:
+            is_begun = place in self.kept and place.region.genre is not Genre.PROSE
+            if is_begun and self._cost(additions) <= self._budget.tokens / 2:
                 self._misses += 1
-        elif self.try_units(place, (unit,)):
-            self._chance += _own_chance(offer)
-            self._pass(place, group)
-        else:
+            else:
+                self._order.open(offer)
+            return
+        if not (offer.group and self.try_units(place, (unit,))):
+            is_first = not self.kept and not self._misses
             self._misses += 1
-            self._pass(place, group or (unit,))
             if unit >= 0 and self._is_oversized(offer, is_first):
                 self._take_window(offer)
-
-    def _cost(self, place: Place, units: Sequence[int]) -> float:
-        return self._chars(self._additions(place, units), markers=False) * self._token_per_char
-
-    def _pass(self, place: Place, units: Sequence[int]) -> None:
-        """Notes what twice the budget would spend on these units, which this one goes without."""
-        new = [
-            addition
-            for addition in (self._additions(place, units) if units else ())
-            if addition not in self._passed_over
-        ]
-        cost = self._chars(new, markers=False) * self._token_per_char
-        if cost <= 2 * self._budget.tokens:
+        # Twice the budget would spend this much on what this one goes without.
+        passed = [addition for addition in additions if addition not in self._passed_over]
+        if (cost := self._cost(passed)) <= 2 * self._budget.tokens:
             self._passed += cost
-            self._passed_over.update(new)
+            self._passed_over.update(passed)
 
-    def _group(self, offer: Offer) -> Sequence[int]:
-        return () if self._order.is_closed and not offer.opens else offer.group
-
-    def _has_kept(self, place: Place) -> bool:
-        return place in self.kept and place.region.genre is not Genre.PROSE
+    def _cost(self, additions: list[_Addition]) -> float:
+        return self._chars(additions, markers=False) * self._token_per_char
 
     def try_units(self, place: Place, units: Sequence[int]) -> bool:
         """Keeps these units, with their context, if they fit."""
-        additions = self._additions(place, units)
-        chars = self._chars(additions, markers=False)
-        if chars * self._token_per_char > _HOPELESS * self._room + _MIN_ROOM_TOKENS:
+        return self._try(self._additions(place, units))
+
+    def _try(self, additions: list[_Addition]) -> bool:
+        if self._cost(additions) > _HOPELESS * self._room + _MIN_ROOM_TOKENS:
             return False
         self._apply(additions)
         return not additions or self._count_all() <= self._budget.tokens
@@ -282,8 +258,3 @@ class Selection:
 
 
 _NOTHING: dict[int, Part] = {}
-
-
-def _own_chance(offer: Offer) -> float:
-    """A companion's chance is borrowed, and already counted."""
-    return 0.0 if offer.is_companion else offer.chance

@@ -253,7 +253,7 @@ def _shapes(outline: Outline, query: Query, words: _Words) -> Features:
 def _ranking(outline: Outline, scores: Sequence[float | None] | None, promise: Floats) -> Features:
     """A passage's place in a ranked list, and how far the words bear out that the list is ranked at all."""
     if scores is None or len(scores) < 2:
-        return dict.fromkeys(("rank", "scored_rank", "agreed_rank"), np.zeros(outline.size))
+        return dict.fromkeys(("rank", "scored_rank", "agreed_rank", "lead_of_first"), np.zeros(outline.size))
     prior = rank_prior(scores)
     best = np.zeros(len(scores))
     np.maximum.at(best, outline.passages, promise)
@@ -261,4 +261,9 @@ def _ranking(outline: Outline, scores: Sequence[float | None] | None, promise: F
     agreement = np.dot(best - best.mean(), prior - prior.mean()) / (spread * len(prior)) if spread else 0.0
     rank = (prior - prior.mean())[outline.passages]
     is_scored = falling_scores(scores) is not None
-    return {"rank": rank, "scored_rank": rank * is_scored, "agreed_rank": rank * agreement * (not is_scored)}
+    return {
+        "rank": rank,
+        "scored_rank": rank * is_scored,
+        "agreed_rank": rank * agreement * (not is_scored),
+        "lead_of_first": np.full(outline.size, (prior[0] - prior[1]) * is_scored),
+    }
