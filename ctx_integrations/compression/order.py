@@ -23,11 +23,11 @@ from .scoring.outline import Outline
 logger = logging.getLogger(__name__)
 
 # A unit costs its characters and about this many more, for its marker and its share of a heading.
-_OVERHEAD_CHARS = {Genre.PROSE: 50, Genre.ROWS: 60, Genre.LINES: 100, Genre.BLOCKS: 300, Genre.RECORDS: 300}
+_OVERHEAD_CHARS = {Genre.PROSE: 100, Genre.ROWS: 60, Genre.LINES: 100, Genre.BLOCKS: 300, Genre.RECORDS: 300}
 # Length is held against a unit no further than this.
 _MAX_CHARGED_CHARS = 600
 # The best unit of a region that is not yet scored is taken to cost this much.
-_OPENING_CHARS = 200
+_OPENING_CHARS = 150
 # The best unit of a passage that is not yet parsed is taken to have this share of its chance.
 _BEST_OF_PASSAGE = 0.15
 _COMPANION_DECAY = 0.93

@@ -80,7 +80,10 @@ class Selection:
             group = offer.group
             additions = self._additions(offer.place, group or (offer.unit,))
             chars = self._chars(additions)
-            if not additions or (self._pending_chars + chars) * self._token_per_char <= self._room * _TRUSTED_SHARE:
+            if (
+                not additions
+                or (self._pending_chars + chars) * self._token_per_char <= self._room * _TRUSTED_SHARE
+            ):
                 self._apply(additions)
                 self._pending.append(offer)
                 self._pending_chars += chars

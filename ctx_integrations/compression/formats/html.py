@@ -92,6 +92,8 @@ _NAVIGATION = frozenset(["nav", "footer", "aside", "navigation", "contentinfo", 
 _CLOSED_BY = {"li": ("li",), "p": ("p",), "dd": ("dd", "dt"), "dt": ("dd", "dt"), "option": ("option",)}
 _HIDING_STYLE = re.compile(r"display:\s*none")
 _STATED = re.compile(r"(?:og|product|article):(?!image|url|type|locale|video)|description$|author$")
+# What a heading's link to itself shows.
+_ANCHOR_MARKS = ("¶", "#", "§", "🔗")
 _MAX_DEPTH = 400
 _MAX_SPAN = 50
 # A table with a longer cell lays the page out, and is not data.
@@ -184,7 +186,7 @@ class _Page(Markup):
         super().__init__(source)
         self._pieces = self._all = list[_Piece]()
         self._open: list[str] = []
-        self._unseen_from = self._aside_from = 0  # the depth of the element that hides, or that is navigation
+        self._unseen_from = self._aside_from = 0  # the depths of the elements that are so
         self._grids: list[_Grid] = []
         self._lists: list[int] = []  # the next item's number, or 0 for bullets
         self._is_data = False
@@ -282,6 +284,8 @@ class _Page(Markup):
             return
         is_preformatted = "pre" in self._open
         words = data.rstrip("\r") if is_preformatted else " ".join(data.split())
+        if words in _ANCHOR_MARKS and self._open[-1:] == ["a"]:
+            return
         if data[0].isspace() and not is_preformatted:
             self._pieces.append(_SPACE)
         if words:

@@ -1,6 +1,7 @@
 """Sentences that several passages share, as overlapping chunks do."""
 
 import re
+from functools import cached_property
 
 import numpy as np
 
@@ -41,36 +42,22 @@ class Duplicates:
         return max([unit, *holders], key=lambda other: outline.ends[other] - outline.starts[other])
 
     def other_half(self, unit: int) -> int | None:
-        """Where a chunk ends or starts inside this sentence, the rest of it in the chunk that overlaps there."""
-        outline = self._outline
+        """Where a chunk ends or starts inside this sentence, its rest in the chunk that overlaps there."""
         if self._searches >= _MAX_FRAGMENT_SEARCHES or not self._may_be_fragment(unit):
             return None
-        words = outline.text_of(unit)
-        for other in self._edges(at_start=True):
-            following = outline.text_of(other)
-            overlap = words.rfind(following[:_MIN_FRAGMENT_CHARS])
-            if other != unit and overlap > 0 and following.startswith(words[overlap:]):
-                return other
-        for other in self._edges(at_start=False):
-            before = outline.text_of(other)
-            overlap = before.rfind(words[:_MIN_FRAGMENT_CHARS])
-            if (
-                other != unit
-                and overlap > 0
-                and words.startswith(before[overlap:])
-                and words != before[overlap:]
-            ):
+        words = self._outline.text_of(unit)
+        for other, others in self._edges:
+            if other != unit and (_runs_into(words, others) or _runs_into(others, words)):
                 return other
         return None
 
-    def _edges(self, at_start: bool) -> list[int]:
-        """Each passage's first or last unit."""
+    @cached_property
+    def _edges(self) -> list[tuple[int, str]]:
+        """The first and last sentences of the passages."""
         outline = self._outline
-        edges = np.flatnonzero(
-            np.diff(outline.passages, append=-1) if not at_start else np.diff(outline.passages, prepend=-1)
-        )
-        units: list[int] = edges[(outline.roles[edges] <= Role.ITEM)].tolist()
-        return units
+        firsts = np.flatnonzero(np.diff(outline.passages, prepend=-1))
+        units = np.append(firsts, firsts - 1) % outline.size
+        return [(unit, outline.text_of(unit)) for unit in units[outline.roles[units] <= Role.ITEM].tolist()]
 
     def is_repeat(self, unit: int) -> bool:
         """Whether a sentence that says the same was asked about before."""
@@ -120,3 +107,12 @@ class Duplicates:
         if unit in (0, outline.size - 1) or outline.roles[unit - 1] == Role.HEADING:
             return True
         return bool(outline.passages[unit - 1] != outline.passages[unit + 1])
+
+
+def _runs_into(first: str, second: str) -> bool:
+    overlap = first.rfind(second[:_MIN_FRAGMENT_CHARS])
+    return (
+        overlap > 0
+        and len(second) > len(first) - overlap >= _MIN_FRAGMENT_CHARS
+        and second.startswith(first[overlap:])
+    )

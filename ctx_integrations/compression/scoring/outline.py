@@ -62,6 +62,14 @@ class Outline:
         opens: Flags = (self.roles >= Role.TABLE) & (self.roles <= Role.UNREAD)
         return opens
 
+    def ancestors(self) -> list[Ints]:
+        """Each unit's parent, then that one's parent, and so on; -1 where there is none."""
+        ancestors, above = [], self.parents
+        while above.max() >= 0:
+            ancestors.append(above)
+            above = np.where(above >= 0, self.parents[above], -1)
+        return ancestors
+
     def text_of(self, unit: int) -> str:
         return self.text[self.starts.item(unit) : self.ends.item(unit)]
 
@@ -78,15 +86,16 @@ class Outline:
     def _mark_running_lines(self, firsts: list[int], sizes: list[int]) -> None:
         """A line that opens or closes several passages is their pages' header or footer."""
         edges = {}
-        for first, size in zip(firsts, sizes, strict=True):
-            for unit in {first, first + 1, first + size - 2, first + size - 1} if size > 1 else ():
-                if (
-                    self.roles.item(unit) <= Role.FRAGMENT
-                    and self.ends.item(unit) - self.starts.item(unit) <= _MAX_FOOTER_CHARS
-                ):
-                    line = self.text_of(unit)
-                    if line[-1] not in ".!?。" or "©" in line:
-                        edges[unit] = _DIGITS.sub("0", line)
+        near_edge = (np.array(firsts)[:, None] + np.array([(0, 1, size - 2, size - 1) for size in sizes]))[
+            np.array(sizes) > 1
+        ]
+        units = near_edge[
+            (self.roles[near_edge] <= Role.FRAGMENT)
+            & ((self.ends - self.starts)[near_edge] <= _MAX_FOOTER_CHARS)
+        ]
+        for unit, end in zip(units.tolist(), self.ends[units].tolist(), strict=True):
+            if self.text[end - 1] not in ".!?。":
+                edges[unit] = _DIGITS.sub("0", self.text_of(unit))
         counts = Counter(edges.values())
         for unit, line in edges.items():
             if counts[line] >= _MIN_PAGES:

@@ -1,7 +1,6 @@
 """The second step of a two-step question: a passage that the best ones name, or that names them."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 
@@ -22,9 +21,7 @@ _MAX_NAME_HOLDERS = 4
 _MIN_NAME_CHARS = 3
 
 
-def second_hop(
-    outline: Outline, query: Query, promise: Floats, rest_of_query: Callable[[int], Floats]
-) -> Features:
+def second_hop(outline: Outline, query: Query, promise: Floats) -> Features:
     """`promise` is a first guess at each unit's worth."""
     count = len(outline.regions)
     titled, names_best, shares_name, is_best = np.zeros((4, count))
@@ -52,6 +49,8 @@ def second_hop(
         asked = query.text[:_MAX_SOURCE_CHARS].lower()
         names = dict.fromkeys(_NAME.findall(outline.text, start, end))
         for name in [name for name in names if name.lower() not in asked][:_MAX_NAMES]:
+            if outline.text.find(name, 0, start) < 0 and outline.text.find(name, end) < 0:
+                continue
             others = {outline.passages.item(unit) for unit in holders(name)} - {best}
             for other in others if len(others) <= _MAX_NAME_HOLDERS else ():
                 shares_name[other] = max(shares_name[other], 1 / len(others))
@@ -61,7 +60,6 @@ def second_hop(
         "shares_name": shares_name[outline.passages],
         "in_best_passage": is_best[outline.passages],
         "bridge": bridge,
-        "rest_of_query": rest_of_query(int(promise.argmax())),
     }
 
 
