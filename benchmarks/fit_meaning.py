@@ -59,8 +59,10 @@ CALIBRATED = (
     "logchunks",
     "android",
 )
-CALIBRATED_CASES = 150
+CALIBRATED_CASES = 100
 CHARS_PER_TOKEN = 4.5
+# `enough` is for budgets with room to spare, which those of the passage sets are not.
+LARGE_BUDGET = 1024
 
 parsed = lru_cache(64)(lambda text: parse(View.of(text)))
 
@@ -114,7 +116,8 @@ def enough_example(run: Run, case: Case, scorer: Scorer | None) -> Example | Non
     order, places, titles = start(run, case)
     if scorer:
         blend_meaning(order, places, titles, scorer, None)
-    offers = within_reach(order, case["budget"] * CHARS_PER_TOKEN)
+    budget = max(case["budget"], LARGE_BUDGET * (len(places) > 1))
+    offers = within_reach(order, budget * CHARS_PER_TOKEN)
     if not offers:
         return None
     features = enough_features(offers)

@@ -13,14 +13,18 @@ from .scoring.model import Features, models, softmax
 
 _MIN_CHANCE = 1e-7
 _MAX_CHARS = 600
+# Where much of the chance lies beyond the budget, the order is a guess, and less of it may be given up.
+# Without this, enough=0.9 kept only eight tenths on privacyqa and qasper.
+_CAUTION = 4.5
 
 
 def stop_at(order: Lookahead, share: float, budget_chars: float) -> list[Offer]:
     """Limits `order` to its first offers, and gives them."""
     offers = within_reach(order, budget_chars)
     if offers:
-        held = calibrated(offers).cumsum()
-        offers = offers[: held.searchsorted(share - 1e-9) + 1]
+        in_reach = min(sum(offer.chance for offer in offers if not offer.is_companion), 1.0)
+        may_lose = (1 - share) * in_reach ** (_CAUTION * share)
+        offers = offers[: calibrated(offers).cumsum().searchsorted(1 - may_lose - 1e-9) + 1]
     order.restart(offers, only=True)
     return offers
 
@@ -51,6 +55,7 @@ def enough_features(offers: list[Offer]) -> Features:
         "odds_among_passages": odds * is_prose * (not is_one_text),
         "odds_in_one_text": odds * is_prose * is_one_text,
         "odds_in_structure": odds * ~is_prose,
+        "odds_if_sure": odds * chances.max(),
         "early": -np.log1p(np.arange(len(offers))),
         "length": np.log([min(chars_of(offer) + 10, _MAX_CHARS) for offer in offers]),
     }
