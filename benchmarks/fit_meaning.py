@@ -104,11 +104,11 @@ def blend_example(run: Run, case: Case, scorer: Scorer, with_units: bool) -> Exa
     features = blend.read_stretches(scorer)
     if not blend.offers:
         return None
-    likely = features["words"] + features["stretch"]
+    likely = features["words"] + features["stretch_rank"]
     if with_units:
         shortlist = blend.shortlist(features, MAX_UNITS)
         features |= blend.unit_features(shortlist, blend.read_units(scorer, shortlist))
-        likely += features["unit"]
+        likely += features["unit_rank"]
     return example(np.arange(len(blend.offers)), features, evidence_in(blend.offers, case), likely)
 
 

@@ -15,7 +15,7 @@ _MIN_CHANCE = 1e-7
 _MAX_CHARS = 600
 # Where much of the chance lies beyond the budget, the order is a guess, and less of it may be given up.
 # Without this, enough=0.9 kept only eight tenths on privacyqa and qasper.
-_CAUTION = 4.5
+_CAUTION = 8
 
 
 def stop_at(order: Lookahead, share: float, budget_chars: float) -> list[Offer]:

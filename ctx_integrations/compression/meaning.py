@@ -12,7 +12,7 @@ from ..lexical.arrays import Floats, Ints
 from .lookahead import LONG_UNIT_CHARS, Alone, Lookahead, chars_of
 from .order import Offer, Place
 from .region import WHOLE, Genre, Role
-from .scoring.model import Features, earlier, later, models, softmax
+from .scoring.model import Features, later, models, softmax
 from .scoring.scorer import Scorer, checked_scores, log_ranks, standard, stands_out
 from .stretches import MAX_STRETCH_UNITS, MAX_TEXTS, NO_CHANCE, Stretch, Stretches, Titles, with_headings
 
@@ -24,6 +24,9 @@ _MAX_CANDIDATES = 4000
 _SEARCHED_STRETCHES = 8
 _MAX_PARTS = 2 * MAX_STRETCH_UNITS
 _MAX_SPLIT = 3
+# Below this chance the words know little, and their differences count for less.
+_LIKELY = 1e-3
+_MAX_LENGTH = 600
 # Beside its own characters, a unit that the words did not offer is taken to cost this many.
 _OVERHEAD_CHARS = 60
 
@@ -43,6 +46,7 @@ class Blend:
         # Each candidate's stretch, or -1 if none speaks for it.
         self._homes: Ints = np.zeros(0, np.int64)
         self._best_stretch: int | None = None
+        self._sureness = 0.0
 
     def read_stretches(self, scorer: Scorer) -> Features:
         stretches = self._stretches.all
@@ -61,10 +65,8 @@ class Blend:
         follows = np.zeros(len(stretches))
         follows[1:] = [one.place is other.place for one, other in pairwise(stretches)]
         by_stretch = {
-            "stretch": scores,
             "stretch_rank": log_ranks(scores),
             "stretch_stands_out": stands_out(scores),
-            "stretch_before": earlier(scores) * follows,
             "stretch_after": later(scores * follows),
         }
         # A candidate without a stretch gets the average.
@@ -73,13 +75,15 @@ class Blend:
             for name, values in by_stretch.items()
         }
         words = np.array([offer.chance for offer in self.offers]).clip(NO_CHANCE)
-        in_stretch = np.bincount(homes + 1, words)[homes + 1]
+        self._sureness = sureness = words.max(initial=0.0) / (words.sum() or 1.0)
         is_prose = np.array([offer.place.region.genre is Genre.PROSE for offer in self.offers])
         return features | {
+            "stretch_rank_if_unsure": features["stretch_rank"] * (1 - sureness),
             "words": np.log(words),
-            "words_share": words / words.sum(),
-            "stretch_words": np.log(np.where(homes < 0, words, in_stretch)),
-            "length": np.log([min(max(chars_of(offer), 10), 600) for offer in self.offers]) * is_prose,
+            "words_if_likely": np.log(words.clip(_LIKELY)),
+            "words_if_sure": np.log(words) * sureness,
+            "length": np.log([min(max(chars_of(offer), 10), _MAX_LENGTH) for offer in self.offers])
+            * is_prose,
         }
 
     def shortlist(self, features: Features, count: int) -> Ints:
@@ -96,26 +100,14 @@ class Blend:
         return self._ask(scorer, [self._shown(number) for number in shortlist.tolist()])
 
     def unit_features(self, shortlist: Ints, scores: Floats) -> Features:
-        own, ranks, apart, is_scored = np.zeros((4, len(self.offers)))
-        own[shortlist], is_scored[shortlist] = standard(scores), 1.0
-        ranks[shortlist] = log_ranks(scores) - log_ranks(scores).min()
-        apart[shortlist] = stands_out(standard(scores))
-        by_unit = {self.offers[number][2:4]: max(own.item(number), 0.0) for number in shortlist.tolist()}
-
-        def beside(step: int) -> Floats:
-            return np.array([
-                by_unit.get((offer.place, offer.unit + step), 0.0) * (offer.place.region.genre is Genre.PROSE)
-                for offer in self.offers
-            ])  # fmt: skip
-
+        ranks, apart, is_scored = np.zeros((3, len(self.offers)))
+        ranks[shortlist] = log_ranks(standard(scores)) + np.log(len(scores))
+        apart[shortlist], is_scored[shortlist] = stands_out(standard(scores)), 1.0
         return {
-            "unit": own,
             "unit_rank": ranks,
+            "unit_rank_if_unsure": ranks * (1 - self._sureness),
             "unit_stands_out": apart,
             "is_scored": is_scored,
-            "unit_before": beside(-1),
-            "unit_two_before": beside(-2),
-            "unit_after": beside(1),
         }
 
     def _ask(self, scorer: Scorer, texts: list[str]) -> Floats:
@@ -201,6 +193,11 @@ def blend_meaning(
         offer._replace(priority=max(chance, 1e-30) / _cost(offer), chance=chance)
         for offer, chance in zip(blend.offers, chances.tolist(), strict=True)
     ]
+    # The only companions here are the other halves of sentences that a chunk's edge cut in two.
+    for half in (number for number, offer in enumerate(offers) if offer.is_companion and number):
+        priority = max(offers[half - 1].priority, offers[half].priority)
+        for number in (half - 1, half):
+            offers[number] = offers[number]._replace(priority=priority)
     if min_score is not None:
         offers = [Alone(*offers[number]) for number in shortlist[scores >= min_score]]
     offers.sort(key=lambda offer: -offer.priority)
