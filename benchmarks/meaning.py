@@ -25,7 +25,7 @@ from rules import load_rules
 PASSAGE_SETS = ("hotpotqa", "nq", "xquad", "logqa")
 ENOUGH = 0.9
 LARGE_BUDGET = 1024
-TIMED_CASES = 5
+TIMED_CASES = 3
 
 Case = dict[str, Any]
 

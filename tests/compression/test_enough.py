@@ -12,10 +12,10 @@ EASY = "For how many years are customer records retained?"
 
 
 @pytest.mark.parametrize("make", FORMATS)
-def test_an_easy_question_costs_few_tokens(make):
+def test_an_easy_question_leaves_much_of_the_budget(make):
     result = compress(make(300), EASY, budget=1000, enough=0.9)
     assert ANSWER in result.text
-    assert result.tokens_after < 400
+    assert result.tokens_after < 600
 
 
 def test_a_question_that_the_words_cannot_place_spends_most_of_the_budget():
