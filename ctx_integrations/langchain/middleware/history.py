@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import fields
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -14,6 +13,7 @@ from ...lexical.tokens import TokenCounter, estimate_tokens
 from ..history import schemas_of
 from ..messages import MESSAGES
 from .reopening import reopening_tool
+from .watched import WatchedRequest
 
 _Request = ModelRequest[Any]
 
@@ -49,23 +49,9 @@ class HistoryMiddleware(AgentMiddleware[Any, Any]):
         schemas = schemas_of(request.tools) + _response_schemas(request.response_format)
         messages: list[Any] = fit([*system, *request.messages], MESSAGES, self._settings, schemas)
         fitted = request.override(messages=messages[len(system) :])
-        # From the fitted messages, which are few: `override` is sync, and may run on the event loop.
-        return _FittedRequest.of(fitted, lambda changes: self._fitted(fitted.override(**changes)))
-
-
-class _FittedRequest(ModelRequest[Any]):
-    """A request that is fitted again when a later middleware adds to it, such as memories or instructions."""
-
-    _changed: Callable[[dict[str, Any]], _Request] | None = None
-
-    @classmethod
-    def of(cls, request: _Request, changed: Callable[[dict[str, Any]], _Request]) -> _Request:
-        fitted = cls(**{field.name: getattr(request, field.name) for field in fields(request)})
-        object.__setattr__(fitted, "_changed", changed)
-        return fitted
-
-    def override(self, **overrides: Any) -> _Request:
-        return self._changed(overrides) if self._changed else super().override(**overrides)
+        # What a later middleware adds is fitted too. That starts from the fitted messages, which are few,
+        # since `override` is sync and may run on the event loop.
+        return WatchedRequest.of(fitted, self._fitted)
 
 
 def _response_schemas(response_format: Any) -> list[tuple[str, object]]:
