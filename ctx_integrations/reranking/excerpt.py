@@ -2,6 +2,8 @@
 
 from bisect import bisect_right
 
+import numpy as np
+
 from ..compression import pack
 from ..compression.api import head_and_tail
 from ..lexical.needles import Query
@@ -28,17 +30,20 @@ def describe(passage: Passage, query: str) -> str:
 
 
 def _excerpt(passage: Passage, query: str) -> str:
-    """Never empty for a passage with text, and with a word of the query wherever the text has one."""
+    """Never empty for a passage with text, and with a word of the query if it has one beyond its title's."""
     try:
         # Unlike `compress`, this knows the title, and so looks for the part of the query that it lacks.
         packed = "".join(kept.text for kept in pack([passage], query, budget=EXCERPT_TOKENS).passages)
     except LimitError:
         return head_and_tail(passage.text, budget=EXCERPT_TOKENS)
+    if packed == passage.text:
+        return packed
     terms = Query(query)
-    if packed == passage.text or scan(terms, packed).offset.size:
+    if scan(terms, packed).offset.size:
         return packed
     # `pack` leaves out a sentence that fits only without its heading. To rank by, a part is better than none.
-    matches = sorted(scan(terms, passage.text).offset.tolist())
+    hits, in_title = scan(terms, passage.text), scan(terms, passage.title or "").term
+    matches = sorted(hits.offset[~np.isin(hits.term, in_title)].tolist())
     return _around(passage.text, matches or [0]) if matches or not packed else packed
 
 
