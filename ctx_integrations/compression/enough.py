@@ -16,6 +16,8 @@ _MAX_CHARS = 600
 # Where much of the chance lies beyond the budget, the order is a guess, and less of it may be given up.
 # Without this, enough=0.9 kept only eight tenths on privacyqa and qasper.
 _CAUTION = 8
+# The calibration is right on average, and this covers the sets on which it is too sure, such as qasper.
+_MARGIN = 0.75
 
 
 def stop_at(order: Lookahead, share: float, budget_chars: float) -> list[Offer]:
@@ -23,7 +25,7 @@ def stop_at(order: Lookahead, share: float, budget_chars: float) -> list[Offer]:
     offers = within_reach(order, budget_chars)
     if offers:
         in_reach = min(sum(offer.chance for offer in offers if not offer.is_companion), 1.0)
-        may_lose = (1 - share) * in_reach ** (_CAUTION * share)
+        may_lose = (1 - share) * (_MARGIN * in_reach**_CAUTION) ** share
         offers = offers[: calibrated(offers).cumsum().searchsorted(1 - may_lose - 1e-9) + 1]
     order.restart(offers, only=True)
     return offers
