@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
+
+import numpy as np
 
 # Accents go from Latin and Greek letters only: in Cyrillic and the Indic scripts a mark makes another letter.
 _OPTIONAL = re.compile(
@@ -41,6 +44,8 @@ _MARK_PILE = re.compile(r"([^\w\s!-~]{32})[^\w\s!-~]+")
 # Accents, Korean letters and Japanese voicing marks, whose plain spelling depends on their neighbours.
 _MAY_COMPOSE = re.compile(r"[\u0300-\u036f\u1100-\u11ff\u3099\u309a]")
 _MAX_SWAPS = 100
+# From this many characters on, NumPy finds the distinct ones sooner than a set does.
+_MANY_CHARS = 500
 
 
 def unaccent(text: str) -> str:
@@ -57,17 +62,27 @@ def swaps_to_unaccent(foreign: str) -> dict[str, str] | None:
 
     `foreign` is all of a text's characters that are not ASCII, in order.
     """
-    swaps = {old: new for old in set(foreign) if (new := _unaccent_character(old)) != old}
+    distinct = _distinct(foreign)
+    swaps = {old: new for old in distinct if (new := _unaccent_character(old)) != old}
     if swaps and (len(swaps) > _MAX_SWAPS or _MAY_COMPOSE.search("".join([*swaps, *swaps.values()]))):
         return None
     # What is left must be composed and in its normal order already.
     for old in swaps:
         foreign = foreign.replace(old, swaps[old])
-    return (
-        swaps
-        if foreign.isascii() or unicodedata.is_normalized("NFC", _MARK_PILE.sub(r"\1", foreign))
-        else None
-    )
+    if foreign.isascii():
+        return swaps
+    if any(map(unicodedata.combining, [*distinct, *"".join(swaps.values())])):
+        foreign = _MARK_PILE.sub(r"\1", foreign)
+    return swaps if unicodedata.is_normalized("NFC", foreign) else None
+
+
+def _distinct(characters: str) -> Collection[str]:
+    if len(characters) < _MANY_CHARS:
+        return set(characters)
+    codes = np.frombuffer(characters.encode("utf-32-le", "surrogatepass"), "<u4")
+    is_there = np.zeros(int(codes.max()) + 1, bool)
+    is_there[codes.astype(np.intp)] = True
+    return list(map(chr, is_there.nonzero()[0].tolist()))
 
 
 _unaccent_character = lru_cache(1 << 14)(unaccent)

@@ -22,6 +22,7 @@ _MIN_ROOT_CHARS = 3
 _MAX_NEEDLE_CHARS = 128
 _INSIDE_NUMBER_GRADE = 0.4
 _SHORT_TEXT_CHARS = 50_000
+_AS_WRITTEN = Form.NAME, Form.GRAM
 
 _DIGIT = re.compile(r"\d")
 _JOINERS = re.compile(r"[_./\-]")
@@ -38,12 +39,13 @@ def find_all(text: str, needle: str) -> list[int]:
 
 def is_in_letters(term: Term) -> bool:
     """Whether the term is found by its `needles`, and not by `find_written`."""
-    return term.form not in (Form.NAME, Form.GRAM) and len(term.text) > 1 and not _DIGIT.search(term.text)
+    word = term.text
+    return term.form not in _AS_WRITTEN and len(word) > 1 and (word.isalpha() or not _DIGIT.search(word))
 
 
 def root(word: str, key: str) -> str:
     """The longest beginning that the word's regular forms share."""
-    shared = word[: shared_chars(word, key)]
+    shared = key if word.startswith(key) else word[: shared_chars(word, key)]
     if len(shared) < min(_MIN_ROOT_CHARS, len(key)):
         shared = word
     # "hope" is in "hoping", and "city" in "cities", only without the last letter.

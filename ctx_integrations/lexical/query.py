@@ -56,6 +56,10 @@ class Query:
         touching = None
         is_typed = len(self._chunks) <= _MAX_JOINED_CHUNKS
         for place, chunk in enumerate(self._chunks):
+            if chunk in _PLAIN_STOP_WORDS:
+                gap += len(chunk) + 1
+                touching = None
+                continue
             of_chunk = _cached_terms(chunk) if len(chunk) <= _MAX_CACHED_CHARS else _terms(chunk)
             only = of_chunk[0] if is_typed and len(of_chunk) == 1 and of_chunk[0].form is _WORD else None
             if touching and only and (only.weight or only.text in VERB_PARTICLES):
@@ -154,6 +158,14 @@ def _terms(chunk: str) -> tuple[Term, ...]:
 
 
 _cached_terms = lru_cache(1 << 14)(_terms)
+# Half of a question's words: those that can be neither a name nor a verb's particle.
+_PLAIN_STOP_WORDS = frozenset(
+    chunk
+    for word in STOP_WORDS
+    if word not in COMMON_NAMES and word not in VERB_PARTICLES
+    for chunk in (word, word.title())
+    if plain_word(chunk)
+)
 
 
 def _name_or_stop_word(term: Term, chunks: list[str], place: int) -> Term:

@@ -18,7 +18,7 @@ from .query import Query, Term
 from .terms import Form
 from .unaccented import Unaccented
 from .words import OTHER_NUMERALS
-from .words_in_text import BATCH_HITS, Found, WordsInText, first_of_each
+from .words_in_text import BATCH_HITS, Found, WordsInText, first_of_each, is_first_of_run
 
 # Working a block at a time bounds the memory for copies of the text.
 _BLOCK_CHARS = 1 << 19
@@ -62,9 +62,7 @@ class Hits:
         """The hits counted in the units that begin at `starts`, the first of which is 0."""
         unit = starts.searchsorted(self.offset, "right") - 1
         cell = self.term * len(starts) + unit
-        is_first = np.ones(len(cell), dtype=bool)
-        is_first[1:] = cell[1:] != cell[:-1]
-        first = is_first.nonzero()[0]
+        first = is_first_of_run(cell).nonzero()[0]
         tf, best = np.add.reduceat(self.grade, first), np.maximum.reduceat(self.grade, first)
         return Counts(self.term[first], unit[first], tf, best, self.weights, len(starts))
 
@@ -94,7 +92,7 @@ class Counts:
 
     def _rarity(self, held: Floats, size: int) -> Floats:
         holders = np.bincount(self.term, held, len(self.weights)).tolist()
-        return np.multiply(self.weights, [idf(round(df) or 1, size) if df else 0.0 for df in holders])
+        return self.weights * np.array([idf(round(df) or 1, size) if df else 0.0 for df in holders])
 
     def by_term(self) -> Iterator[tuple[int, slice]]:
         """Each term that occurs, with its entries."""
@@ -180,7 +178,8 @@ def _written(query: Query, in_letters: Container[int], cased: str) -> Iterator[F
     """The matches of the terms that are found as they are written, and of the other ways to write numbers."""
     searches = [(n, t.text, t.form, 1.0) for n, t in enumerate(query.terms) if n not in in_letters]
     for number, term in enumerate(query.terms):
-        searches += [(number, word, Form.WORD, RESPELLED) for word in OTHER_NUMERALS.get(term.text, ())]
+        if term.text in OTHER_NUMERALS:
+            searches += [(number, word, Form.WORD, RESPELLED) for word in OTHER_NUMERALS[term.text]]
     if not searches:
         return
     # Only ASCII has a case that matters to an ASCII search, and lowering the rest is several times as slow.
@@ -247,15 +246,26 @@ def _with_phrases(query: Query, words: Hits) -> Hits:
     if not found:
         return words
     parts = [(words.term, words.offset, words.grade)]
+    # Hits in the order of one number, so that a single search serves many pairs.
+    span = int(words.offset[words.offset.argmax()]) + max(reach for *_, reach in found) + 1
+    cells = words.term * span
+    cells += words.offset
     # No more phrases than words, however many pairs match everywhere.
-    room = max(len(words.term), _MAX_HITS)
-    for number, first, second, reach in found:
-        own, others = slice(edges[first], edges[first + 1]), slice(edges[second], edges[second + 1])
-        starts, following = words.offset[own], words.offset[others]
-        nearest = following.searchsorted(starts, "right")
-        joined = (nearest < following.searchsorted(starts + reach)).nonzero()[0][:room]
-        if len(joined):
-            room -= len(joined)
-            grade = words.grade[own][joined] * words.grade[others][nearest[joined]]
-            parts.append((np.full(len(joined), number), starts[joined], grade))
+    room = max(len(cells), _MAX_HITS)
+    step = max(BATCH_HITS // len(cells), 1)
+    for start in range(0, len(found), step):
+        rows, sizes, total = [], [], 0
+        for number, first, second, reach in found[start : start + step]:
+            rows.append((number, edges[first] - total, (second - first) * span, reach))
+            sizes.append(edges[first + 1] - edges[first])
+            total += sizes[-1]
+        numbers, own, shifts, reaches = np.array(rows).T.repeat(sizes, 1)
+        own += np.arange(total)
+        after = cells.take(own) + shifts
+        nearest = cells.searchsorted(after, "right")
+        joined = (nearest < cells.searchsorted(after + reaches)).nonzero()[0][:room]
+        room -= len(joined)
+        own = own.take(joined)
+        grade = words.grade.take(own) * words.grade.take(nearest.take(joined))
+        parts.append((numbers.take(joined), words.offset.take(own), grade))
     return Hits(*_together(parts), words.weights)

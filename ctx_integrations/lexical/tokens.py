@@ -8,6 +8,7 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 TokenCounter = Callable[[str], int]
 
@@ -68,7 +69,8 @@ _SCRIPT_COSTS = {
     0x10000: 250,  # emoji
 }
 _SCRIPT_STEP_BITS = 7
-_BLOCK_CHARS = 1 << 14
+_BLOCK_CHARS = 1 << 15
+_SHORT_CHARS = 1 << 12
 
 _MEMBERS = {
     "foreign": "?",  # what encoding to ASCII makes of every other character
@@ -140,10 +142,20 @@ def _letter_events(earlier: str, last: str, this: str) -> list[str]:
 _TRIPLE_COSTS = np.array(
     [sum(map(_COSTS.__getitem__, _events(*kinds))) for kinds in product(_KINDS, repeat=3)]
 )
-# Numbers each run of three kinds. NumPy is quickest at this with floats, which are exact this small.
+# NumPy is quickest at correlating floats, which are exact this small.
 _PLACE_VALUES = np.array([len(_KINDS) ** 2, len(_KINDS), 1], np.float32)
 _STEPS = np.arange(0, 0x110000, 1 << _SCRIPT_STEP_BITS)
 _STEP_COSTS = np.array([0, *_SCRIPT_COSTS.values()])[np.searchsorted(list(_SCRIPT_COSTS), _STEPS, "right")]
+
+
+def _triples(kinds: NDArray[np.uint8]) -> NDArray[np.integer]:
+    """Numbers each run of three kinds: in the fewest calls if they are few, else in the fewest bytes."""
+    if len(kinds) < _SHORT_CHARS:
+        return np.correlate(kinds, _PLACE_VALUES).astype(np.intp)
+    triples = (kinds[:-2] * len(_KINDS) + kinds[1:-1]).astype(np.uint16)
+    triples *= len(_KINDS)
+    triples += kinds[2:]
+    return triples
 
 
 def estimate_tokens(text: str) -> int:
@@ -155,10 +167,11 @@ def estimate_tokens(text: str) -> int:
         block = text[start : start + _BLOCK_CHARS]
         raw = before + block.replace("?", "!").encode("ascii", "replace")
         kinds = np.frombuffer(raw.translate(_KIND_OF_BYTE), np.uint8)
-        triples = np.correlate(kinds, _PLACE_VALUES).astype(np.intp)
-        hundredths += int(np.add.reduce(_TRIPLE_COSTS[triples]))
+        hundredths += int(np.add.reduce(_TRIPLE_COSTS.take(_triples(kinds))))
         if not block.isascii():
             codes = np.frombuffer(block.encode("utf-32-le", "surrogatepass"), np.uint32)
-            hundredths += int(np.add.reduce(_STEP_COSTS.take(codes >> _SCRIPT_STEP_BITS)))
+            hundredths += int(
+                np.add.reduce(_STEP_COSTS.take(codes.compress(codes > 127) >> _SCRIPT_STEP_BITS))
+            )
         before = raw[-2:]
     return hundredths // 100 + 1 if text else 0

@@ -13,6 +13,9 @@ from .folding import swaps_to_unaccent, unaccent
 from .rewriting import Rewritten
 
 _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f][^\x00-\x7f。！？]*")
+_ASCII = bytes(range(128))
+# Below this, setting up NumPy's calls takes longer than they save.
+_SHORT_CHARS = 10_000
 
 
 class Unaccented:
@@ -22,17 +25,15 @@ class Unaccented:
         self._ways_back: list[Callable[[Ints], Ints]] = []
         if text.isascii():
             return
-        places, codes = foreign_characters(text)
-        foreign = codes.tobytes().decode("utf-32-le", "surrogatepass")
+        foreign = _foreign(text)
         if may_have_rare_break(foreign):
             self._rewrite(RARE_BREAK, rejoined)
-            places, codes = foreign_characters(self.text)
         swaps = swaps_to_unaccent(foreign)
         if swaps is None:
             self._rewrite(_NON_ASCII_RUN, cache(unaccent))
             return
         if growths := {old: len(new) - 1 for old, new in swaps.items() if len(new) != 1}:
-            self._ways_back.append(_way_back(places, codes, growths, len(self.text)))
+            self._ways_back.append(_way_back(*foreign_characters(self.text), growths, len(self.text)))
         for old, new in swaps.items():
             self.text = self.text.replace(old, new)
 
@@ -45,6 +46,13 @@ class Unaccented:
         rewritten = Rewritten(self.text, pattern, replace)
         self.text = rewritten.text
         self._ways_back.append(rewritten.original)
+
+
+def _foreign(text: str) -> str:
+    """All the characters that are not ASCII, in order."""
+    if len(text) < _SHORT_CHARS:
+        return text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
+    return foreign_characters(text)[1].tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def foreign_characters(text: str) -> tuple[Ints, NDArray[np.uint32]]:

@@ -8,12 +8,10 @@ whole words of the text, and `matching` grades each distinct one.
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from operator import getitem
-from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Flags, Floats, Ints
 from .folding import lower
 from .matching import KIN_CHARS, MIN_TYPO_CHARS, RESPELLED, grade, typo_grade, with_particle
 from .needles import needles
@@ -28,6 +26,8 @@ BATCH_HITS = 1 << 17
 _MAX_WORD_CHARS = 192
 _MIN_INSIDE_CHARS = KIN_CHARS - 1
 _TYPO_BATCH_TERMS = 16
+# From this many letters on, four comparisons of bytes are quicker than one of a copy four times as large.
+_MANY_LETTERS = 30_000
 # "node7" is a node, but "node" alone is the better match.
 _NUMBERED_GRADE = 0.8
 # From this many hits on, sorting out the distinct words is quicker than looking at each.
@@ -48,14 +48,11 @@ _IS_LOWER_BYTE = np.array([bytes([byte]).islower() for byte in range(256)])
 _IS_DIGIT_BYTE = np.array([bytes([byte]).isdigit() for byte in range(256)])
 
 
-class _Needle(NamedTuple):
-    """Letters as numbers. Where the root's `tail` follows too, the hit may run on into the next word."""
+_Needle = tuple[int, int, int, int, int]
+"""Its letters as a number, and how many they are; the root's last letters, where they start, and its size.
 
-    letters: int
-    size: int
-    tail: int
-    tail_at: int
-    root_size: int
+Where that tail follows too, the hit may run on into the next word.
+"""
 
 
 class WordsInText:
@@ -72,10 +69,12 @@ class WordsInText:
         self._starts, self._ends = edges[::2], edges[1::2]
         self._sizes = self._ends - self._starts
         self._letters_to_end = self._sizes.cumsum()
-        letters = raw.translate(_LOWER, _OTHER_BYTES)
-        padded = letters + _PADDING
-        self._eights = _windows(padded, "<u8")
-        self._fours = _windows(padded, "<u4")[: len(letters)].copy()
+        letters = raw.translate(_LOWER, _OTHER_BYTES) + _PADDING
+        self._eights = _windows(letters, "<u8")
+        self._letters = np.frombuffer(letters, np.uint8)
+        self._count = len(letters) - len(_PADDING)
+        is_short = self._count < _MANY_LETTERS
+        self._fours = _windows(letters, "<u4")[: self._count].copy() if is_short else None
 
     def matches(self, terms: Mapping[int, Term], joins: Mapping[str, Sequence[str]]) -> Iterator[Found]:
         rows: list[tuple[int, ...]] = []
@@ -83,8 +82,7 @@ class WordsInText:
         count = 0
         for number, term in terms.items():
             for needle in _needles(term):
-                fours = self._fours if needle.size >= 4 else self._fours & (1 << 8 * needle.size) - 1
-                if len(found := (fours == needle.letters & 0xFFFFFFFF).nonzero()[0]):
+                if len(found := self._candidates(needle[0], needle[1])):
                     rows.append((number, *needle))
                     hits.append(found)
                     count += len(found)
@@ -93,6 +91,18 @@ class WordsInText:
                 rows, hits, count = [], [], 0
         if rows:
             yield self._graded(rows, hits, terms, joins)
+
+    def _candidates(self, letters: int, size: int) -> Ints:
+        """Where the first four of a needle's letters stand."""
+        if self._fours is not None:
+            fours = self._fours if size >= 4 else self._fours & (1 << 8 * size) - 1
+            held = fours == letters & 0xFFFFFFFF
+        else:
+            held = self._letters[: self._count] == letters & 0xFF
+            for at in range(1, min(size, 4)):
+                held &= self._letters[at : at + self._count] == letters >> 8 * at & 0xFF
+        found: Ints = held.nonzero()[0]
+        return found
 
     def _graded(
         self,
@@ -128,10 +138,8 @@ class WordsInText:
         number, starts, ends = number[kept], starts[kept], ends[kept]
 
         distinct, same = self._distinct(number, starts, ends)
-        memos = {row[0]: _Grades(terms[row[0]], joins.get(terms[row[0]].key, ())) for row in rows}
-        of_hits = map(memos.__getitem__, number[distinct].tolist())
-        words = self._words(starts[distinct], ends[distinct])
-        grades = np.fromiter(map(getitem, of_hits, words), float, len(words))[same]
+        graded = zip(number[distinct].tolist(), self._words(starts[distinct], ends[distinct]), strict=True)
+        grades = np.fromiter(map(_Grades(terms, joins).__getitem__, graded), float)[same]
         grades[_IS_DIGIT_BYTE.take(self._bytes.take(ends))] *= _NUMBERED_GRADE
         good = grades.nonzero()[0]
         return number[good], offset[kept[good]], grades[good]
@@ -146,7 +154,7 @@ class WordsInText:
             return slice(None), slice(None)
         eights, sizes = _windows(self._raw, "<u8"), ends - starts
         head = eights[starts] & _MASKS[np.minimum(sizes, 8)]
-        rest = eights[starts + 8] & _MASKS[np.clip(sizes - 8, 0, 8)]
+        rest = eights[starts + 8] & _MASKS[np.minimum(np.maximum(sizes - 8, 0), 8)]
         # Sixteen bytes tell a word from all others, unless it is longer or its letters were hashed.
         is_told = (sizes <= 16) & ((head | rest) & 0x8080808080808080 == 0)
         kind = np.where(is_told, number, ~np.arange(len(number)))
@@ -190,10 +198,14 @@ class WordsInText:
 def first_of_each(values: Ints) -> Ints:
     """Where each distinct value first stands, in the order of the values."""
     order = values.argsort(kind="stable")
-    ordered = values[order]
-    is_first = np.ones(len(values), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
-    return order[is_first]
+    return order[is_first_of_run(values.take(order))]
+
+
+def is_first_of_run(values: Ints) -> Flags:
+    is_first = np.empty(len(values), bool)
+    is_first[:1] = True
+    np.not_equal(values[1:], values[:-1], is_first[1:])
+    return is_first
 
 
 def _as_bytes(text: str) -> bytes:
@@ -219,22 +231,22 @@ def _needles(term: Term) -> list[_Needle]:
         hashed = _as_bytes(root)
         letters, tail_at = hashed[: min(size, 8)], max(len(hashed) - 8, 0)
         numbers = int.from_bytes(letters, "little"), int.from_bytes(hashed[tail_at:], "little")
-        found.append(_Needle(numbers[0], len(letters), numbers[1], tail_at, len(hashed)))
+        found.append((numbers[0], len(letters), numbers[1], tail_at, len(hashed)))
     return found
 
 
-class _Grades(dict[str, float]):
-    """A term's grade for each word met in one text."""
+class _Grades(dict[tuple[int, str], float]):
+    """The grade for each term's number and word met in one text."""
 
-    def __init__(self, term: Term, joins: Sequence[str]) -> None:
-        self._term, self._joins = term, joins
-        self[term.text] = self[term.text.capitalize()] = 1.0
+    def __init__(self, terms: Mapping[int, Term], joins: Mapping[str, Sequence[str]]) -> None:
+        self._terms, self._joins = terms, joins
 
-    def __missing__(self, words: str) -> float:
-        value = _grade(self._term, words)
-        if value < RESPELLED and words.isalpha() and any(map(self._joins.__contains__, chunk_terms(words))):
-            value = RESPELLED
-        self[words] = value
+    def __missing__(self, hit: tuple[int, str]) -> float:
+        term, words = self._terms[hit[0]], hit[1]
+        value = 1.0 if words.lower() == term.text else _grade(term, words)
+        if value < RESPELLED and words.isalpha() and (joins := self._joins.get(term.key)):
+            value = RESPELLED if any(map(joins.__contains__, chunk_terms(words))) else value
+        self[hit] = value
         return value
 
 
