@@ -27,19 +27,25 @@ _OPENING_TERMS = 20
 _ASKING_LOSS = 0.15
 _TIME_GAIN = 0.4
 
+# Looking these up takes fewer NumPy calls than working them out, and the calls are most of a recall's time.
+# A line for each turn of `_around`, and a column for whether the turn before holds a question.
+_SHARES = np.array(
+    [[_NEXT_TURN, _QUESTION], [_NEXT_TURN] * 2, [_SECOND_TURN] * 2, [_SECOND_TURN] * 2], np.float32
+)
+_OPENING_BY_LENGTH = 1 + _OPENING_GAIN * (np.arange(_OPENING_TERMS + 1) / _OPENING_TERMS) ** 2
+_ASKING_FACTORS = np.array([1, 1 - _ASKING_LOSS])
+_SPEAKER_FACTORS = np.array([1, 1 + _SPEAKER_GAIN])
+_TIME_FACTORS = np.array([1, 1 + _TIME_GAIN])
+
 
 def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: NDArray[np.float32]) -> Ints:
     """The rows, and those within two turns of the strongest, in the order added."""
-    lenders = rows[(-scores).argsort(kind="stable")[:_LENDERS]]
-    found = np.concatenate((rows, *_around(view, lenders)))
-    places = corpus.place.take(found)
-    order = places.argsort()
-    places = places[order]
-    # Row 0, which stands for no neighbour, has place 0 and goes out with the repeats.
-    is_new = places > 0
-    is_new[1:] = places[1:] != places[:-1]
-    ordered: Ints = found[order[is_new]]
-    return ordered
+    lenders = rows.take((-scores).argsort(kind="stable")[:_LENDERS])
+    is_found = np.zeros(len(corpus.alive), bool)
+    is_found[np.concatenate((rows, *_around(view, lenders)))] = True
+    # Row 0 stands for no neighbour.
+    is_found[0] = False
+    return corpus.in_order_added(is_found.nonzero()[0])
 
 
 def _around(view: View, rows: Ints) -> tuple[Ints, Ints, Ints, Ints]:
@@ -54,7 +60,7 @@ def in_context(
     """The relevance of `rows`, on any scale."""
     # A table of impacts, with a line for each term. Its column 0 is for all other rows, and is cleared.
     width = len(rows) + 1
-    column_of = np.zeros(len(corpus.alive), np.min_scalar_type(width))
+    column_of = np.zeros(len(corpus.alive), np.uint16 if width < 1 << 16 else np.intp)
     column_of[rows] = np.arange(1, width)
     cells = np.arange(0, len(weights) * width, width).repeat(matches.sizes)
     cells += column_of.take(matches.rows)
@@ -73,14 +79,10 @@ def in_context(
         weights[name] *= _NAME_WEIGHT
 
     before, after, *_ = around = _around(view, rows)
-    shares = np.array([[_NEXT_TURN], [_NEXT_TURN], [_SECOND_TURN], [_SECOND_TURN]], np.float32).repeat(
-        len(rows), 1
-    )
-    shares[0, corpus.has_question.take(before)] = _QUESTION
-    lent = impacts.take(column_of.take(around), 1)
-    lent *= shares
-    own += (1 - own) * lent.max(axis=1)
-    relevance: Floats = (own * weights[:, None]).sum(axis=0)
+    lent = impacts.take(column_of.take(np.concatenate(around)), 1).reshape(-1, len(around), len(rows))
+    lent *= _SHARES.take(corpus.has_question.take(before), 1)
+    own += (1 - own) * np.maximum.reduce(lent, 1)
+    relevance: Floats = np.add.reduce(own * weights[:, None])
 
     # A row with no thread is a thread of its own.
     best_of_thread = np.zeros(len(corpus.threads) + 1)
@@ -88,15 +90,13 @@ def in_context(
     relevance += _THREAD_SHARE * np.where(in_thread & (relevance > 0), best_of_thread.take(thread), relevance)
 
     if view.whole_threads:
-        opens = ((before == 0) & (after > 0)).nonzero()[0]
-        relevance[opens] *= (
-            1 + _OPENING_GAIN * np.minimum(corpus.length[rows[opens]] / _OPENING_TERMS, 1) ** 2
-        )
-    relevance[corpus.ends_in_question.take(rows) & in_thread] *= 1 - _ASKING_LOSS
+        opens = (before == 0) & (after > 0)
+        relevance *= _OPENING_BY_LENGTH.take(corpus.length.take(rows) * opens, mode="clip")
+    relevance *= _ASKING_FACTORS.take(corpus.ends_in_question.take(rows) & in_thread)
     if speaker:
-        relevance[speakers == speaker] *= 1 + _SPEAKER_GAIN
+        relevance *= _SPEAKER_FACTORS.take(speakers == speaker)
     if asks_when(query):
-        relevance[corpus.tells_time.take(rows)] *= 1 + _TIME_GAIN
+        relevance *= _TIME_FACTORS.take(corpus.tells_time.take(rows))
     return relevance
 
 

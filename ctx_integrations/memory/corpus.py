@@ -27,7 +27,9 @@ from .vocabulary import Vocabulary, term_lengths, unpack
 Record = tuple[str, str | None, str | None, Time | None, float | None, str | None]
 """A passage's own fields. A tuple is ten times as quick to make, which is most of the time of a load."""
 
-_record_of = attrgetter("text", "id", "title", "updated_at", "confidence", "thread")
+_RECORDED = "text", "id", "title", "updated_at", "confidence", "thread"
+_record_of = attrgetter(*_RECORDED)
+_FILLERS = [getattr(Passage, name).__set__ for name in (*_RECORDED, "score", "metadata")]
 _NO_METADATA: Mapping[str, Any] = {}
 _NO_RECORD: Record = _record_of(Passage(""))
 _COLUMNS = (
@@ -47,17 +49,11 @@ _COLUMNS = (
 
 
 def passage_of(record: Record, metadata: Mapping[str, Any], score: float | None = None) -> Passage:
-    text, id, title, updated_at, confidence, thread = record
-    return Passage(
-        text,
-        id=id,
-        title=title,
-        score=score,
-        updated_at=updated_at,
-        confidence=confidence,
-        thread=thread,
-        metadata=metadata,
-    )
+    """Fills the slots itself, since a frozen class's constructor takes three times as long."""
+    passage = object.__new__(Passage)
+    for fill, value in zip(_FILLERS, (*record, score, metadata), strict=True):
+        fill(passage, value)
+    return passage
 
 
 class Batch(NamedTuple):
@@ -117,8 +113,11 @@ class Corpus:
         return len(self.records) - 1 - self.size
 
     def live_rows(self) -> Ints:
-        rows = self.alive.nonzero()[0]
-        return rows[self.place[rows].argsort()]
+        return self.in_order_added(self.alive.nonzero()[0])
+
+    def in_order_added(self, rising_rows: Ints) -> Ints:
+        """Until a row has died, each row's place is its own number."""
+        return rising_rows.take(self.place.take(rising_rows).argsort()) if self.dead else rising_rows
 
     def passage(self, row: int) -> Passage:
         return passage_of(self.records[row], self.metadata[row])

@@ -182,14 +182,14 @@ class Index:
                 rows, relevance = with_meaning(
                     corpus, view, (rows, relevance), vector, pasted_share(asked), pool
                 )
-            recency = decay(corpus.seconds[rows], now, self._scorer.half_life)
-            parts = relevance, recency, corpus.confidence[rows]
+            recency = decay(corpus.seconds.take(rows), now, self._scorer.half_life)
+            parts = relevance, recency, corpus.confidence.take(rows)
             scores = self._scorer.score(*parts)
             best = (-scores).argsort(kind="stable")[:k]
-            values = np.array((scores, *parts))[:, best].T.tolist()
+            values = np.array((scores, *parts)).take(best, 1).T.tolist()
             found = [
-                passage_of(corpus.records[row], with_parts(corpus.metadata[row], shown), score)
-                for row, (score, *shown) in zip(rows[best].tolist(), values, strict=True)
+                passage_of(corpus.records[row], with_parts(corpus.metadata[row], shown[1:]), shown[0])
+                for row, shown in zip(rows.take(best).tolist(), values, strict=True)
             ]
         return Recalled(found, query)
 

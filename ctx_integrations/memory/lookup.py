@@ -65,7 +65,8 @@ def graded_matches(corpus: Corpus, view: View, query: Query) -> Matches:
         terms, postings = [terms[place] for place in places], [postings[place] for place in places]
     holders = [len(rows) for rows, _ in postings]
     rare = [place for place, count in enumerate(holders) if count < _FEW_ROWS]
-    rare = sorted(rare, key=holders.__getitem__)[:_MAX_APPROXIMATE_TERMS]
+    if len(rare) > _MAX_APPROXIMATE_TERMS:
+        rare = sorted(rare, key=holders.__getitem__)[:_MAX_APPROXIMATE_TERMS]
     corpus.vocabulary.catch_up()
     for place, term in enumerate(terms):
         joins = query.joins.get(term.key, ())

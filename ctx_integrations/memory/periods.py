@@ -124,6 +124,8 @@ _FORMS: tuple[tuple[re.Pattern[str], Callable[[_Fields, date], Period]], ...] = 
         (r"\b(?:earlier today|this morning)\b", lambda _, today: _days(today, 1)),
     )
 )
+_FORMS_IN_WORDS = [form for form in _FORMS if not form[0].groupindex.keys() & {"year", "day"}]
+_DIGIT = re.compile("[0-9]")
 # Every form holds one of these, so most queries cost one search.
 _CUE = re.compile(
     r"[0-9]|\b(?:ago|this|last|past|yesterday|today|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
@@ -145,7 +147,7 @@ def periods_in(query: str, now: float) -> list[Period]:
         return []
     text = (_AS_VERB.sub(r"\1|", text) if " ma" in text else text).lower()
     periods = []
-    for pattern, read in _FORMS:
+    for pattern, read in _FORMS if _DIGIT.search(text) else _FORMS_IN_WORDS:
         for match in islice(pattern.finditer(text), _MAX_PERIODS):
             text = text.replace(match[0], "|", 1)
             try:

@@ -5,6 +5,7 @@ needs little memory beyond its result. The newest few sit in a dictionary until 
 """
 
 from array import array
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -53,6 +54,20 @@ class _Block(NamedTuple):
         lengths = term_lengths(texts)
         impacts = impact(counts, lengths[rows]).astype(np.float32)
         return cls(first_row, int(lengths.sum()), terms, starts, rows + first_row, impacts)
+
+    def find(self, terms: Sequence[int]) -> list[Posting]:
+        known, starts, found = self.terms.data, self.starts.data, []
+        # A term stands at its own number, less at most as many terms as the block lacks.
+        lacking = known[-1] + 1 - len(known) if known else 0
+        for term in terms:
+            end = min(term + 1, len(known))
+            at = bisect_left(known, term, max(term - lacking, 0), max(end, 0))
+            if at < end and known[at] == term:
+                first, last = starts[at], starts[at + 1]
+                found.append((self.rows[first:last], self.impacts[first:last]))
+            else:
+                found.append(NO_POSTING)
+        return found
 
 
 def count_terms(texts: Sequence[bytes]) -> tuple[NDArray[np.int64], Ints, NDArray[np.int32], Ints]:
@@ -141,18 +156,12 @@ class Postings:
         self._loose_size, self._sorted_rows = 0, len(self.texts)
 
     def find(self, terms: Sequence[int]) -> list[Posting]:
-        edges = np.array([edge for term in terms for edge in (term, term + 1)], np.int64)
-        spans = [block.starts[block.terms.searchsorted(edges)].tolist() for block in self._blocks]
-        if len(spans) == 1 and not any(map(self._loose.__contains__, terms)):
-            rows, impacts = self._blocks[0].rows, self._blocks[0].impacts
-            return [(rows[at], impacts[at]) for at in map(slice, spans[0][::2], spans[0][1::2])]
+        if len(self._blocks) == 1 and self._loose.keys().isdisjoint(terms):
+            return self._blocks[0].find(terms)
+        in_blocks = [block.find(terms) for block in self._blocks]
         found = []
         for place, term in enumerate(terms):
-            parts: list[Any] = []
-            for block, span in zip(self._blocks, spans, strict=True):
-                first, last = span[2 * place], span[2 * place + 1]
-                if last > first:
-                    parts.append((block.rows[first:last], block.impacts[first:last]))
+            parts: list[Any] = [postings[place] for postings in in_blocks if len(postings[place][0])]
             if loose := self._loose.get(term):
                 parts.append(tuple(map(np.array, loose)))
             if len(parts) > 1:

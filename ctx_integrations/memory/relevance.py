@@ -24,14 +24,16 @@ _MIN_CANDIDATES = 256
 _PERIOD_GAIN = 1.5
 _PERIOD_EVIDENCE = 0.25
 # Sums in another order differ in their last bits, which must not decide between equal rows.
-_DECIMALS = 9
+_PRECISION = 1e9
 
 
 def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: int) -> tuple[Ints, Floats]:
     """The `pool` most relevant rows in the order added, and their relevance as a share of the best."""
     matches = graded_matches(corpus, view, query)
     pasted = pasted_share(query)
-    weights = matches.rarity * [query.counts[term.key] ** pasted for term in matches.terms]
+    weights = matches.rarity
+    if pasted:
+        weights = weights * [query.counts[term.key] ** pasted for term in matches.terms]
     evidence = weights.astype(np.float32).repeat(matches.sizes)
     evidence *= matches.impacts
     scores = np.zeros(len(corpus.alive), np.float32)
@@ -51,10 +53,10 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
     if not len(rows):
         return NOTHING
 
-    threaded = np.count_nonzero(corpus.thread[rows])
+    threaded = np.count_nonzero(corpus.thread.take(rows))
     mostly_alone = 2 * threaded < len(rows)
     if threaded:
-        rows = with_neighbours(corpus, view, rows, scores[rows])
+        rows = with_neighbours(corpus, view, rows, scores.take(rows))
         relevance = in_context(corpus, view, rows, query.text, matches, weights)
     else:
         relevance = scores[rows].astype(np.float64)
@@ -64,9 +66,9 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
     if periods:
         evident = (relevance > 0) | dated[rows]
         relevance = _in_period(relevance, closeness(corpus.seconds[rows], periods)) * evident
-    relevance = (relevance / relevance.max()).round(_DECIMALS)
+    relevance = np.rint(relevance * (_PRECISION / relevance[relevance.argmax()])) / _PRECISION
     kept = highest(corpus, rows, relevance, pool)
-    return rows[kept], relevance[kept]
+    return rows.take(kept), relevance.take(kept)
 
 
 def covering_rows(corpus: Corpus, view: View, query: Query, pool: int) -> tuple[Ints, Floats]:
