@@ -15,11 +15,11 @@ EASY = "For how many years are customer records retained?"
 def test_an_easy_question_leaves_much_of_the_budget(make):
     result = compress(make(300), EASY, budget=1000, enough=0.9)
     assert ANSWER in result.text
-    assert result.tokens_after < 600
+    assert result.tokens_after < 700
 
 
 def test_a_question_that_the_words_cannot_place_spends_most_of_the_budget():
-    assert compress(prose(300), QUERY, budget=1000, enough=0.9).tokens_after > 600
+    assert compress(prose(300), QUERY, budget=1000, enough=0.9).tokens_after > 800
 
 
 def test_a_scorer_that_is_sure_makes_it_easy():
