@@ -19,9 +19,9 @@ FAULTS = ("torn units", "rows without their header", "stubs")
 
 # A break between two words of running text, on one line or at the end of a full one.
 _BEFORE = re.compile(r"(?:[a-z]{2},?|[a-z]-)[ \t]*$")
-_AFTER = re.compile(r"[ \t\r]*(\n?)[ \t]*[a-z]{2,}+[ ,.]")
+_AFTER = re.compile(r"[ \t\r]*(\n?)[ \t]*(?![ivx]++[.)])[a-z]{2,}+[ ,.]")
 _FULL_LINE_CHARS = 50
-_DRAWN_TABLE = re.compile(r"(?m)^(\|.*\n)\|[ :|\-]+\n(?:\|.*\n?)+")
+_DRAWN_TABLE = re.compile(r"(?m)^(\|.*\n)\|[ :]*-[ :|\-]*\n(?:\|.*\n?)+")
 _ONLY_PAGE = re.compile(r"(?i)[\W\d]*(?:page)?[\W\d]*")
 
 

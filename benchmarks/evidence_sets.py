@@ -12,7 +12,8 @@ from ctx_integrations.evaluation.results import Outcome
 DataSet = dict[str, Any]
 
 DOCUMENT_SETS = (
-    "contractnli", "cuad", "privacyqa", "qasper", "covidqa", "emanual", "tatqa", "qmsum", "financebench", "mmlongbench",
+    "contractnli", "cuad", "privacyqa", "qasper", "covidqa",
+    "emanual", "tatqa", "qmsum", "financebench", "mmlongbench",
 )  # fmt: skip
 TABLE_AND_TOOL_SETS = ("wtq_table", "wtq_html", "shop_html", "logchunks", "android")
 PASSAGE_SETS = ("hotpotqa", "nq", "nq_vector", "xquad", "logqa", "cidiff", "cosqa", "json")

@@ -38,9 +38,11 @@ from ctx_integrations.compression.view import View
 from ctx_integrations.lexical.needles import Query
 
 WEIGHTS = Path(scoring.__file__).with_name("weights")
-HIDDEN = {"prose": 12, "failures": 4}
+HIDDEN = {"prose": 8, "failures": 4}
 DECAY = {"prose": 4e-4, "failures": 3e-3}
 LINEAR_DECAY = 3e-3
+# Fits from different starts differ by about 0.02 on a set, and their mean is steadier.
+STARTS = {"prose": 3}
 ITERATIONS = 250
 # Of the units without evidence, the likeliest are all kept, and a sample stands for the others.
 LIKELIEST, SAMPLED = 30, 25
@@ -49,53 +51,22 @@ FULL_SET_CASES = 150
 RUN_WEIGHTS = {
     "`ranked=True`": 0.25,
     "hotpotqa": 2.0,
-    "nq_vector": 1.5,
+    "nq_vector": 2.5,
     "no titles": 1.5,
-    "chunks": 4.0,
+    "chunks": 3.0,
     "lookups": 0.06,
 }
 LOOKUPS = 100
 
 # More of any other feature can only raise a unit's chance, so that a better match never makes a unit worse.
-EITHER_WAY = frozenset(
-    [
-        "best_anywhere",
-        "query_size",
-        "paragraph_size",
-        "length",
-        "asks",
-        "is_fragment",
-        "is_item",
-        "is_record",
-        "is_table",
-        "is_inset",
-        "is_unread",
-        "lead_of_first",
-        "is_labelled",
-        "labelled_share",
-        "is_one_text",
-        "opens_paragraph",
-        "opens_passage",
-        "opens_section",
-        "in_best_passage",
-        "agreed_rank",
-        "scored_rank",
-        "repeat",
-        "distance",
-        "named_opposite",
-        "match_if_extreme",
-        "failures_before",
-        "failures_after",
-        "from_end",
-        "is_exit",
-        "to_exit",
-        "after_exit",
-        "like_lines",
-        "like_lines_after",
-        "follows_blank",
-        "is_indented",
-    ]
-)
+_EITHER_WAY = """
+best_anywhere query_size paragraph_size length asks is_fragment is_item is_record is_table is_inset
+is_unread lead_of_first is_labelled labelled_share is_one_text opens_paragraph opens_passage
+opens_section in_best_passage agreed_rank scored_rank repeat distance named_opposite match_if_extreme
+failures_before failures_after from_end is_exit to_exit after_exit like_lines like_lines_after
+follows_blank is_indented
+"""
+EITHER_WAY = frozenset(_EITHER_WAY.split())
 
 Table = dict[str, list[float]]
 
@@ -247,9 +218,8 @@ def examples_of(run: Run) -> dict[str, list[Example]]:
 def fit(name: str, by_run: dict[str, list[Example]], without: Iterable[str] = ()) -> Table:
     """`without` names features to leave out."""
     examples = [one for found in by_run.values() for one in found]
-    worth = np.concatenate([
-        np.full(len(found), run_weight(label) / max(len(found), FULL_SET_CASES)) for label, found in by_run.items()
-    ])  # fmt: skip
+    each = [run_weight(label) / max(len(found), FULL_SET_CASES) for label, found in by_run.items()]
+    worth = np.repeat(each, list(map(len, by_run.values())))
     worth /= worth.sum()
     used = [place for place, feature in enumerate(examples[0].names) if feature not in without]
     table = np.concatenate([one.features for one in examples])[:, used]
@@ -272,19 +242,18 @@ def fit(name: str, by_run: dict[str, list[Example]], without: Iterable[str] = ()
         ]
         return value + decay * flat @ flat, np.concatenate(gradient) + 2 * decay * flat
 
-    start = np.random.default_rng(0).normal(0, 0.1, split + 2 * hidden)
     is_rising = np.repeat([examples[0].names[place] not in EITHER_WAY for place in used], 1 + hidden)
     bounds = [(0 if rising else None, None) for rising in (*is_rising, *[False] * hidden, *[True] * hidden)]
-    flat = minimize(
-        loss, np.abs(start), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": ITERATIONS}
-    ).x
-    weights = flat[:split].reshape(len(used), -1) / spread[:, None]
-    bias = flat[split : split + hidden] - mean @ weights[:, 1:]
+    starts = np.abs(np.random.default_rng(0).normal(0, 0.1, (STARTS.get(name, 1), len(bounds))))
+    options = {"maxiter": ITERATIONS}
+    fits = np.array([minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x for start in starts])
+    # The mean of several fits is one model that has the hidden sums of them all.
+    each_weights = fits[:, :split].reshape(len(fits), len(used), -1) / spread[:, None]
+    weights = np.column_stack([each_weights[:, :, 0].mean(axis=0), *each_weights[:, :, 1:]])
     rows = {examples[0].names[place]: row for place, row in zip(used, weights, strict=True)}
-    return {
-        key: row.round(3).tolist()
-        for key, row in (rows | {"bias": bias, "output": flat[split + hidden :]}).items()
-    }
+    rows["bias"] = fits[:, split : split + hidden].ravel() - mean @ weights[:, 1:]
+    rows["output"] = fits[:, split + hidden :].ravel() / len(fits)
+    return {key: row.round(3).tolist() for key, row in rows.items()}
 
 
 def run_weight(label: str) -> float:

@@ -23,7 +23,7 @@ from .scoring.outline import Outline
 logger = logging.getLogger(__name__)
 
 # A unit costs its characters and about this many more, for its marker and its share of a heading.
-_OVERHEAD_CHARS = {Genre.PROSE: 100, Genre.ROWS: 60, Genre.LINES: 100, Genre.BLOCKS: 300, Genre.RECORDS: 300}
+_OVERHEAD_CHARS = {Genre.PROSE: 70, Genre.ROWS: 60, Genre.LINES: 100, Genre.BLOCKS: 300, Genre.RECORDS: 300}
 # Length is held against a unit no further than this.
 _MAX_CHARGED_CHARS = 600
 # The best unit of a region that is not yet scored is taken to cost this much.

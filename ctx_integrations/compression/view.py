@@ -60,19 +60,19 @@ class View:
 
 def line_feeds(text: str) -> Ints:
     """Where the line feeds are. 32 bits hold any offset within the limits, in half the memory."""
-    found = np.empty(text.count("\n"), np.int32)
-    done = 0
+    found = [np.empty(0, np.int32)]
     for offset, block in blocks(text):
         inside = (np.frombuffer(block.encode("ascii", "replace"), np.uint8) == ord("\n")).nonzero()[0]
-        found[done : done + len(inside)] = inside + offset
-        done += len(inside)
-    return found  # type: ignore[return-value]
+        found.append(inside.astype(np.int32) + offset)
+    return np.concatenate(found)  # type: ignore[return-value]
 
 
 def line_counter(text: str, first: int) -> Callable[[int], int]:
     feeds: list[Ints] = []
 
     def line_at(offset: int) -> int:
+        if not offset:
+            return first
         if not feeds:
             feeds.append(line_feeds(text))
         return first + int(feeds[0].searchsorted(np.int32(offset)))

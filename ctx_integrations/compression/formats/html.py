@@ -145,7 +145,7 @@ class _Piece(NamedTuple):
     start: int = -1
 
     def place(self, column: int) -> int:
-        """Where a column of the text is in the markup: as many words in, since spaces and references differ."""
+        """Where a column of the text is in the markup: as many words in, since spaces differ."""
         if column >= len(self.text):
             return self.start + len(self.source)
         if column <= 0 or self.text == self.source:
@@ -338,7 +338,7 @@ def _span(value: str | None, limit: int = _MAX_SPAN) -> int:
 
 
 def _table(grid: _Grid) -> list[_Piece]:
-    rows = [row for row in grid.rows if row]
+    rows = [row for row in grid.rows if any(piece.start >= 0 for cell in row for piece in cell.pieces)]
     cells = [cell for row in rows for cell in row]
     is_long = any(sum(len(piece.text) for piece in cell.pieces) > _MAX_CELL_CHARS for cell in cells)
     if grid.is_layout or is_long or len(rows) < 2 or len(cells) == len(rows):

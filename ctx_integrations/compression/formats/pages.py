@@ -12,6 +12,8 @@ PAGE_NUMBER = re.compile(
     r"(?: ?(?:of|von|de|/) ?\d{1,4})?(?: ?[-–—|·•].{0,80})?)$"
 )
 _BARE_NUMBER = re.compile(r"\s*+\d{1,4}$")
+_PAGE_WORD = re.compile(rb"age|AGE|eite")
+_MAX_NUMBER_FRAME_CHARS = 6
 _MAX_FURNITURE_CHARS = 140
 _MIN_PAGES = 3
 # What recurs more often than this is part of the text.
@@ -42,11 +44,11 @@ def furniture(lines: list[str], starts: list[int], among: list[int]) -> set[int]
             continue
         # The line as it would read on any page.
         key = line.encode("utf-8", "surrogatepass").translate(None, b"0123456789 ")
-        if len(key) <= 6 or b"age" in key or b"AGE" in key or b"eite" in key or not key.isascii():
-            if PAGE_NUMBER.match(line) or (not key and _stands_apart(lines, number)):
-                found.add(number)
-                continue
-        recurring[key].append(number)
+        may_number = len(key) <= _MAX_NUMBER_FRAME_CHARS or not key.isascii() or _PAGE_WORD.search(key)
+        if may_number and (PAGE_NUMBER.match(line) or (not key and _stands_apart(lines, number))):
+            found.add(number)
+        else:
+            recurring[key].append(number)
     numbered = frozenset(found)
     for numbers in recurring.values():
         if len(numbers) >= _MIN_PAGES and _is_running(lines, starts, numbers, numbered):

@@ -17,6 +17,7 @@ from .table_layouts import (
     ALIGNED,
     BARS,
     DRAWN,
+    FIGURE,
     FIGURES,
     RULE,
     WIDE_GAP,
@@ -89,7 +90,7 @@ class Table(Region):
         heads = [(edges[line], edges[line + 1] - 1) for line in range(layout.first) if top[line].strip()]
         self._titles = len(heads)
         if layout.body > layout.first:
-            more = self._further_header_rows(starts, ends) if layout.style == DRAWN else 0
+            more = self._further_header_rows(starts, ends) if layout.style != FIGURES else 0
             heads.append(
                 (edges[layout.first], ends[more - 1] if more else min(edges[-1] - 1, len(view.text)))
             )
@@ -120,12 +121,16 @@ class Table(Region):
         return starts[firsts], ends[np.append(firsts[1:], len(starts))[: len(firsts)] - 1]
 
     def _further_header_rows(self, starts: Ints, ends: Ints) -> int:
-        """Years and units often stand in the rows under Markdown's one header row."""
+        """Years and units often stand in the rows under the first."""
         rows = [self._cells(self.text[start:end]) for start, end in zip(starts[:8], ends[:8], strict=True)]
         heading = [any(cells[1:]) and are_years(cells) for cells in rows]
         if all(heading):
             return 0
         count = heading.index(False)
+        if self._style != DRAWN:
+            # A row of units has words in a column where all the others have figures.
+            columns = zip(*rows, strict=False)
+            return int(any(first[:1] not in "-–—" and not any(map(str.isdigit, first)) and len(others) > 2 and all(map(FIGURE.fullmatch, others)) for first, *others in columns) and count == 1)
         is_dated = any(
             not cells[0] or any(cell[-4:].isdigit() for cell in cells[1:]) for cells in rows[:count]
         )
@@ -143,9 +148,11 @@ class Table(Region):
                     self._under[unit] = above
                 above = unit
             else:
-                if above >= 0:
+                total = _TOTAL.match(row)
+                # "Total current assets" names its own section.
+                if above >= 0 and not (total and row[total.end() :].lstrip()[:1].isalpha()):
                     self._under[unit] = above
-                if _TOTAL.match(row):
+                if total:
                     self._totals.append(unit)
                     # A total closes its section, so the rows after it must not be read as part of that.
                     above = unit if above >= 0 else -1
@@ -170,8 +177,6 @@ class Table(Region):
         context = list(range(self._body if unit >= self._body else 0))
         while unit in self._under:
             context.append(unit := self._under[unit])
-            if self.roles[unit] != Role.HEADING:
-                break
         return context
 
     def group(self, unit: int) -> Sequence[int]:

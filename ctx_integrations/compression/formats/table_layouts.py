@@ -129,7 +129,7 @@ def aligned(lines: list[str]) -> Layout | None:
     rows = lines[body:]
     if len(rows) >= _MIN_ROWS and _CAPITAL_HEADER.fullmatch(header) and "  " in header:
         regular = sum(len(row.split()) > len(header.split()) / 2 for row in rows)
-    elif "  " in header.strip() and _are_names(names := WIDE_GAP.split(header.strip())):
+    elif "  " in header.strip() and header[-1] != ":" and _are_names(names := WIDE_GAP.split(header.strip())):
         cells = [WIDE_GAP.split(row.strip()) for row in rows]
         regular = sum(
             len(names) <= len(row) <= len(names) + 1 or 1 < len(row) == len(names) - 1 for row in cells

@@ -20,7 +20,8 @@ FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
 CAPTION = re.compile(r"(?i)\W{0,3}(?:table|figure|fig\.|exhibit|chart|tabelle|abbildung) [\dIVX]")
 # A speaker, or the name of a record's field.
 NAME = re.compile(
-    r"(?:\[[^\]\n]{1,30}\] |\(?\d\d?:\d\d(?::\d\d)?\)? )?\**([^\W\d][\w.'/\-]{0,30}+(?: [\w.'/\-()]{1,20}+){0,3})"
+    r"(?:\[[^\]\n]{1,30}\] |\(?\d\d?:\d\d(?::\d\d)?\)? )?\**([^\W\d][\w.'/\-]{0,30}+"
+    r"(?: [\w.'/\-()]{1,20}+){0,3})"
     r"(?: [\[(]\d\d?:\d\d(?::\d\d)?[\])])?\**[:：]\**(?=\s|[^\x00-\x7f]|$)"
 )
 _BOLD = re.compile(r"(\*\*|__)[^*_]{1,100}\1:?$")

@@ -126,9 +126,10 @@ def _words(outline: Outline, query: Query, hits: Hits, paragraphs: _Runs, passag
         "density": density,
         "heading_named": heading_named**2,
         "window": relative(rarity @ window),
-        "just_before": _within_passages(own**3, passages),
-        "well_before": relative(fading(own, _FAR_UNITS)) if is_one_text else np.zeros(size),
-        "well_after": relative(fading(own[::-1], _FAR_UNITS))[::-1] if is_one_text else np.zeros(size),
+        # A match counts for itself at least as much as it lends.
+        "just_before": np.maximum(_within_passages(own**3, passages), own**3),
+        "well_before": _far(own) if is_one_text else np.zeros(size),
+        "well_after": _far(own[::-1])[::-1] if is_one_text else np.zeros(size),
         "paragraph_opening": (paragraph_rarity @ opening)[paragraphs.firsts[paragraphs.of_unit]],
         "paragraph_bm25": paragraph_bm25,
         "passage_bm25": paragraph_bm25
@@ -138,6 +139,10 @@ def _words(outline: Outline, query: Query, hits: Hits, paragraphs: _Runs, passag
         "query_size": np.full(size, math.log1p(terms)),
         "is_one_text": np.full(size, float(is_one_text)),
     }
+
+
+def _far(own: Floats) -> Floats:
+    return relative(fading(own, _FAR_UNITS) + own / _FAR_UNITS)
 
 
 def _within_passages(values: Floats, passages: _Runs) -> Floats:
