@@ -218,16 +218,13 @@ def examples_of(run: Run) -> dict[str, list[Example]]:
 def fit(name: str, by_run: dict[str, list[Example]], without: Iterable[str] = ()) -> Table:
     """`without` names features to leave out."""
     examples = [one for found in by_run.values() for one in found]
-    each = [run_weight(label) / max(len(found), FULL_SET_CASES) for label, found in by_run.items()]
-    worth = np.repeat(each, list(map(len, by_run.values())))
-    worth /= worth.sum()
     used = [place for place, feature in enumerate(examples[0].names) if feature not in without]
     table = np.concatenate([one.features for one in examples])[:, used]
     mean, spread = table.mean(axis=0), np.maximum(table.std(axis=0), 0.1)
     table = (table - mean) / spread
     hidden, decay = HIDDEN.get(name, 0), DECAY.get(name, LINEAR_DECAY)
     split = len(used) * (1 + hidden)
-    loss_of = chance_loss(examples, worth)
+    loss_of = mean_loss(by_run)
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights, bias, output = (part.astype(np.float32) for part in np.split(flat, [split, split + hidden]))
@@ -246,7 +243,12 @@ def fit(name: str, by_run: dict[str, list[Example]], without: Iterable[str] = ()
     bounds = [(0 if rising else None, None) for rising in (*is_rising, *[False] * hidden, *[True] * hidden)]
     starts = np.abs(np.random.default_rng(0).normal(0, 0.1, (STARTS.get(name, 1), len(bounds))))
     options = {"maxiter": ITERATIONS}
-    fits = np.array([minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x for start in starts])
+    fits = np.array(
+        [
+            minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+            for start in starts
+        ]
+    )
     # The mean of several fits is one model that has the hidden sums of them all.
     each_weights = fits[:, :split].reshape(len(fits), len(used), -1) / spread[:, None]
     weights = np.column_stack([each_weights[:, :, 0].mean(axis=0), *each_weights[:, :, 1:]])
@@ -260,10 +262,12 @@ def run_weight(label: str) -> float:
     return next((weight for ending, weight in RUN_WEIGHTS.items() if label.endswith(ending)), 1.0)
 
 
-def chance_loss(
-    examples: list[Example], worth: np.ndarray
-) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+def mean_loss(by_run: dict[str, list[Example]]) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
     """The mean of minus the log of each piece's chance, and its slope by each unit's logit."""
+    examples = [one for found in by_run.values() for one in found]
+    each = [run_weight(label) / max(len(found), FULL_SET_CASES) for label, found in by_run.items()]
+    worth = np.repeat(each, list(map(len, by_run.values())))
+    worth /= worth.sum()
     sizes = np.array([len(one.offsets) for one in examples])
     firsts = np.append(0, sizes.cumsum()[:-1])
     offsets = np.concatenate([one.offsets for one in examples])

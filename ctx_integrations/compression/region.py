@@ -57,8 +57,9 @@ class Role(IntEnum):
     ASIDE = 7  # navigation: wanted last
     # From here on, a unit is kept only for the sake of another.
     HEADING = 8
-    LABEL = 9  # a speaker, a clause's number, a fence's end
-    FURNITURE = 10  # a page number, a running header, a blank line
+    LABEL = 9  # a speaker, a short lead-in, a fence's end
+    MARKER = 10  # the number or bullet of an item that is long enough to be cut by sentences
+    FURNITURE = 11  # a page number, a running header, a blank line
 
 
 class Repeats(NamedTuple):

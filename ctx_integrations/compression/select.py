@@ -27,7 +27,7 @@ _TRUSTED_SHARE = 0.9
 # An offer that is estimated at this many times the room is not counted.
 _HOPELESS = 1.6
 _MARKER_CHARS = {Genre.PROSE: 6, Genre.ROWS: 36, Genre.LINES: 36, Genre.BLOCKS: 36, Genre.RECORDS: 24}
-_MAX_MISSES = 12
+_MAX_MISSES = 6
 _ESTIMATE_MARGIN = 1.1
 _MIN_ROOM_TOKENS = 3
 # The counter reads the input once, and at most this many times more.
@@ -131,7 +131,8 @@ class Selection:
         if not (offer.group and self.try_units(place, (unit,))):
             is_first = not self.kept and not self._misses
             self._misses += 1
-            if unit >= 0 and self._is_oversized(offer, is_first):
+            # A window that is squeezed into the last room says too little.
+            if unit >= 0 and self._room >= self._budget.tokens / 2 and self._is_oversized(offer, is_first):
                 self._take_window(offer)
         # Twice the budget would spend this much on what this one goes without.
         passed = [addition for addition in additions if addition not in self._passed_over]

@@ -379,3 +379,25 @@ def test_a_transcript_gives_the_stretch_of_talk_with_its_speakers():
         "\n".join(turns[50:53])
         in compress("\n".join(turns), "what was said about the battery", budget=110).text
     )
+
+
+def test_a_long_item_counts_among_those_that_are_missing():
+    items = [
+        "(a) keep the receipt;",
+        "(b) " + " ".join(fillers(12)),
+        "(c) pay the fee;",
+        "(d) sign the form.",
+    ]
+    text = "\n\n".join(["You must:", *items, "Thank you.", *fillers(9)])
+    assert "(a) keep the receipt;\n[… 3 items omitted]" in compress(text, "receipt", budget=24).text
+
+
+def test_a_row_of_units_belongs_to_the_header():
+    text = joined([("part", "weight", "height"), ("", "kg", "cm"), *rows(60)])
+    assert compress(text, NAMES[33], budget=70).text.startswith("part,weight,height\n,kg,cm\n")
+
+
+def test_a_late_page_of_a_large_pack_is_read_when_its_turn_comes():
+    pages = [Passage(" ".join(fillers(30, n)) + f" Kiln {n} is fired on day {n + 500}.") for n in range(80)]
+    kept = " ".join(texts(pack(pages, "when is each kiln fired", budget=12_000)))
+    assert kept.count("is fired on day") == 80

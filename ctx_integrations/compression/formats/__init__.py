@@ -35,7 +35,11 @@ def parse(view: View, kind: Kind | None = None) -> Region:
 
 def _is_plain_paragraph(text: str) -> bool:
     """The usual retrieved passage, told at a glance."""
-    if len(text) > _GLANCE_CHARS or text.count("\n") > 1 or not text[:1].isalpha():
+    if (
+        len(text) > _GLANCE_CHARS
+        or text.count("\n") > 1
+        or not (text[:1].isalpha() or (text[4:5] == " " and text[:4].isdigit()))
+    ):
         return False
     return (". " in text or text.endswith(".")) and "{" not in text and not code.DEFINITION.match(text[:300])
 

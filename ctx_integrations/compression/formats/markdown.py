@@ -23,6 +23,7 @@ _SECTION_TITLE = re.compile(r"#{1,6} \S|\**[^\W\da-z][\w '&\-]{0,40}(?<!\d)\**:?
 _SECTION_LINE = re.compile(
     r"\s*+(?:[-*+•]|\d{1,3}[.)]) |[^\W\d][^\W\d ]*+(?: [^\W\d]++){0,3}:? [^a-z]*+\w{0,5}$|[A-Z].*\.$"
 )
+_OPENS_PLAINLY = re.compile(r"[^\W\d_](?![.)] )|\d{4} |[\"“]\w")
 _UNITS_NOTE = re.compile(r"(?i)\bin (?:thousands|millions|billions)|\b(?:following|below|follows)\b")
 _JOINED_UNIT = re.compile(
     rf"(?s)\S.{{0,{JOINED_UNIT_CHARS}}}+[^\n.!?。]{{0,{JOINED_UNIT_CHARS}}}+\S{{0,64}}+"
@@ -91,20 +92,27 @@ def parse(view: View, parse_inner: Open) -> Region:
 
 def _title_and_line(text: str) -> Units | None:
     """The usual retrieved passage, a title over one line of sentences, needs none of the reader's work."""
-    if len(text) > 20 * _PARAGRAPH_CHARS or not text[:1].isalpha():
+    if len(text) > 20 * _PARAGRAPH_CHARS or text.count("\n") > 2 or not _OPENS_PLAINLY.match(text):
         return None
     title = title_line(text)
     start = text.find("\n") + 1 if title else 0
     end = len(text.rstrip())
-    if not text[start : start + 1].isalpha() or text.find("\n", start, end) >= 0 or NAME.match(text, start):
+    if not _OPENS_PLAINLY.match(text, start) or text.find("\n", start, end) >= 0:
         return None
-    if title and (end - start <= 2 * len(title) or title.endswith((" the", " of", " and", ","))):
+    is_wrapped = len(title) > MAX_TITLE_CHARS / 3 and end - start <= 2 * len(title)
+    if (
+        is_wrapped
+        or title.endswith((" the", " of", " and", ","))
+        or (":" in text and NAME.match(text, start))
+    ):
+        return None
+    if title and not ends_sentence(text[-8:].rstrip()) and end - start < MAX_TITLE_CHARS:
         return None
     units = Units()
     units.block = 0
     parent = units.add(0, len(title), Role.HEADING, -1) if title else -1
     for first, last in sentences(text, start, end):
-        units.add(first, last, Role.TEXT, parent)
+        units.table.extend((first, last, Role.TEXT, parent, 0))
     return units
 
 
@@ -274,7 +282,7 @@ class _Reader:
             found = sentences(self._text, start + marker.end(), end)
             is_titled = len(found) > 1 and self._is_clause_title(self._text[slice(*found[0])])
             unit = self._add(
-                start, found.pop(0)[1] if is_titled else start + len(marker[0].rstrip()), Role.LABEL, parent
+                start, found.pop(0)[1] if is_titled else start + len(marker[0].rstrip()), Role.MARKER, parent
             )
             last = self._sentences(found, unit)
             unit = last if self._text[end - 1] in ":：—" else unit

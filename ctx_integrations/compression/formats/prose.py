@@ -81,7 +81,7 @@ class Prose(Nested):
     def companions(self, unit: int) -> Sequence[int]:
         """What a lead-in leads to, and what answers a question, though they may share no word with it."""
         if unit + 1 < self.size and (self._leads_in(unit) or self._asks(unit)):
-            following = unit + 1 + (self.roles.item(unit + 1) == Role.LABEL)
+            following = unit + 1 + (self.roles.item(unit + 1) in (Role.LABEL, Role.MARKER))
             if following < self.size and self.roles.item(following) < Role.ASIDE:
                 return (following,)
         return ()

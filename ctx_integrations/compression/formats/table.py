@@ -130,7 +130,16 @@ class Table(Region):
         if self._style != DRAWN:
             # A row of units has words in a column where all the others have figures.
             columns = zip(*rows, strict=False)
-            return int(any(first[:1] not in "-–—" and not any(map(str.isdigit, first)) and len(others) > 2 and all(map(FIGURE.fullmatch, others)) for first, *others in columns) and count == 1)
+            return int(
+                any(
+                    first[:1] not in "-–—"
+                    and not any(map(str.isdigit, first))
+                    and len(others) > 2
+                    and all(map(FIGURE.fullmatch, others))
+                    for first, *others in columns
+                )
+                and count == 1
+            )
         is_dated = any(
             not cells[0] or any(cell[-4:].isdigit() for cell in cells[1:]) for cells in rows[:count]
         )

@@ -40,18 +40,35 @@ def _break_after(text: str, offset: int) -> str:
 
 def _marker(region: Region, last: int, following: int) -> str:
     """For the gap between two kept units."""
-    roles = region.roles
-    in_list = (
-        last >= 0
-        and last + 1 < following
-        and (roles.item(last) == Role.ITEM or region.parents.item(last + 1) == last)
+    roles, gap = region.roles, range(last + 1, following)
+    leads_in = (
+        last >= 0 and len(gap) and region.parents.item(last + 1) == last and roles.item(last) != Role.HEADING
+    )
+    in_list = last >= 0 and (
+        roles.item(last) == Role.ITEM or (leads_in and roles.item(last + 1) == Role.ITEM)
     )
     before_list = following < region.size and roles.item(following) == Role.ITEM
-    if not (in_list and roles.item(last + 1) == Role.ITEM) and not (before_list and following > last + 1):
+    if not gap or not (in_list or before_list):
         return GAP
-    others = (roles[last + 1 : following] != Role.ITEM).nonzero()[0]
-    if not len(others):
-        return f"[{GAP} {omitted(following - last - 1, 'item')}]"
-    counts = int(others[0]) * in_list, (following - last - 2 - int(others[-1])) * before_list
-    after, before = (f"[{GAP} {omitted(count, 'item')}]" if count else "" for count in counts)
-    return "\n".join(filter(None, (after, GAP, before)))
+    after, stop = _items(region, gap, last + bool(leads_in)) if in_list else (0, gap.start)
+    before, start = (
+        _items(region, range(following - 1, stop - 1, -1), following) if before_list else (0, following - 1)
+    )
+    if stop > start:
+        return f"[{GAP} {omitted(after + before, 'item')}]" if after + before else GAP
+    above, below = (f"[{GAP} {omitted(count, 'item')}]" if count else "" for count in (after, before))
+    return "\n".join(filter(None, (above, GAP, below)))
+
+
+def _items(region: Region, units: range, item: int) -> tuple[int, int]:
+    """How many items of `item`'s list these units start with, and the first unit that is not of the list."""
+    roles, parents = region.roles, region.parents
+    count, parent = 0, parents.item(item)
+    for unit in units:
+        role, above = roles.item(unit), parents.item(unit)
+        is_item = role == Role.ITEM or (role == Role.MARKER and above == parent)
+        is_inside = above >= 0 and roles.item(above) == Role.MARKER and parents.item(above) == parent
+        if not (is_item or is_inside or role == Role.FURNITURE):
+            return count, unit
+        count += is_item
+    return count, units.stop

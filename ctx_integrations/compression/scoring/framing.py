@@ -19,4 +19,4 @@ _WEIGHT = 0.35
 
 
 def without_framing(query: Query) -> Query:
-    return query.reweighted(_KEYS, _WEIGHT)
+    return query.reweighted(_KEYS, _WEIGHT) if any(term.key in _KEYS for term in query.terms) else query

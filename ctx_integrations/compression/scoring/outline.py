@@ -50,7 +50,7 @@ class Outline:
         for passage, region in enumerate(regions):
             if region.genre is not Genre.PROSE:
                 self.units[shifts[passage][3] + leads[passage]] = WHOLE
-        if len(regions) >= _MIN_PAGES:
+        if len(regions) >= _MIN_PAGES and self.text.count("\n") > 2 * len(regions):
             self._mark_running_lines([shift[3] for shift in shifts], sizes)
 
     @property

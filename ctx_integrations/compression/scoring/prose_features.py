@@ -118,6 +118,7 @@ def _words(outline: Outline, query: Query, hits: Hits, paragraphs: _Runs, passag
     shared = np.add.reduceat(held, paragraphs.firsts, axis=1)[:, paragraphs.of_unit]
     own = relative(rarity @ held)
     is_one_text = len(passages.firsts) == 1
+    named_headings = density * own**2 * (outline.roles == Role.HEADING)
     paragraph_bm25, paragraph_rarity = bm25(paragraphs)
     return {
         "terms": np.add.reduce(held[:terms]) / max(terms, 1),
@@ -130,6 +131,10 @@ def _words(outline: Outline, query: Query, hits: Hits, paragraphs: _Runs, passag
         "just_before": np.maximum(_within_passages(own**3, passages), own**3),
         "well_before": _far(own) if is_one_text else np.zeros(size),
         "well_after": _far(own[::-1])[::-1] if is_one_text else np.zeros(size),
+        # A line that was wrongly taken for a heading must not hide the real one above it.
+        "heading_before": relative(fading(named_headings, _FAR_UNITS // 2))
+        if is_one_text
+        else np.zeros(size),
         "paragraph_opening": (paragraph_rarity @ opening)[paragraphs.firsts[paragraphs.of_unit]],
         "paragraph_bm25": paragraph_bm25,
         "passage_bm25": paragraph_bm25
@@ -159,7 +164,7 @@ def _shapes(outline: Outline, query: Query, paragraphs: _Runs, passages: _Runs) 
     before = says.cumsum() - says
     shape = answer_shape(query)
     shapes = map(partial(shape.search, outline.text), outline.starts.tolist(), ends) if shape else None
-    is_labelled = (outline.parents >= 0) & (roles[outline.parents] == Role.LABEL)
+    is_labelled = (outline.parents >= 0) & (roles[outline.parents] >= Role.LABEL)
     return dict(zip(_ROLE_FEATURES, roles == _ROLES, strict=True)) | {
         "opens_paragraph": 1.0 / (1 + before - before[paragraphs.firsts][paragraphs.of_unit]),
         "opens_passage": (1.0 + before - before[passages.firsts][passages.of_unit]) ** -0.5,
