@@ -85,6 +85,7 @@ class Job:
             position: Place(region, position) for position, region in regions.items() if region.size
         }
         self._kept: Kept = {}
+        self._rendered: dict[Place, tuple[object, str]] = {}
         order, has_meaning = self._order()
         enough = options.enough if options.stops_early else None
         self.found_nothing = order.is_limited and not order.has_more
@@ -148,12 +149,16 @@ class Job:
 
     def _texts(self, kept: Kept) -> dict[int, str]:
         tops = sorted((place for place in kept if place.parent is None), key=lambda place: place.passage)
-        return {
-            place.passage: self._passages[place.passage].text
-            if VERBATIM in kept[place]
-            else render(place, kept)
-            for place in tops
-        }
+        return {place.passage: self._text(place, kept) for place in tops}
+
+    def _text(self, place: Place, kept: Kept) -> str:
+        if VERBATIM in kept[place]:
+            return self._passages[place.passage].text
+        # Most passages do not change between two counts.
+        units, text = self._rendered.get(place, (None, ""))
+        if place.children or units != kept[place]:
+            _, text = self._rendered[place] = dict(kept[place]), render(place, kept)
+        return text
 
     def _joined(self, kept: Kept) -> str:
         return SEPARATOR.join(self._frame(position, text) for position, text in self._texts(kept).items())

@@ -126,7 +126,8 @@ def test_a_row_keeps_its_subheading_and_brings_its_total():
 def test_a_record_stays_whole_or_keeps_its_key(note):
     records = [
         Passage(
-            f"sku: {name}\nprice: {price}\nwarehouse: {'Tromso' if price == 117 else 'Ghent'}\nnote: {' '.join(fillers(note, price))}"
+            f"sku: {name}\nprice: {price}\nwarehouse: {'Tromso' if price == 117 else 'Ghent'}"
+            f"\nnote: {' '.join(fillers(note, price))}"
         )
         for name, price, _ in rows(30)
     ]
@@ -138,8 +139,8 @@ def test_a_record_stays_whole_or_keeps_its_key(note):
 @pytest.mark.parametrize("width", [1000, 48])
 def test_a_sentence_never_loses_its_condition(width):
     clause = (
-        "The deposit is held in a separate account. The deposit earns no interest. The landlord shall return the "
-        "deposit in full within thirty days, unless the tenant has left rent unpaid."
+        "The deposit is held in a separate account. The deposit earns no interest. The landlord shall "
+        "return the deposit in full within thirty days, unless the tenant has left rent unpaid."
     )
     text = "\n\n".join(
         textwrap.fill(part, width) for part in (" ".join(fillers(4)), clause, " ".join(fillers(4, 4)))
@@ -253,8 +254,12 @@ def html_table(table):
     return "\n".join(["<table>", *cells, "</table>"])
 
 
+def ragged(table):
+    return joined([(*row, "fragile" if n else "remark")[: 3 + (n % 3 == 0)] for n, row in enumerate(table)])
+
+
 TABLES = {
-    "ragged": (lambda table: joined([(*row, "remark" if n == 0 else "fragile")[: 3 + (n % 3 == 0)] for n, row in enumerate(table)]), 70),
+    "ragged": (ragged, 70),
     "boxed": (boxed, 200),
     "ascii box": (lambda table: boxed(table).translate(str.maketrans("┌┬┐├┼┤└┴┘│─", "+++++++++|-")), 200),
     "aligned": (lambda table: "\n".join(f"{name:<18}{stock:<8}{shelf}" for name, stock, shelf in table), 70),

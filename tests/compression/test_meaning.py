@@ -107,7 +107,9 @@ def test_it_chooses_inside_a_record_or_a_function_that_does_not_fit(make):
 
 
 def test_the_words_alone_miss_it():
-    assert ANSWER not in compress(prose(1500), QUERY, budget=90).text
+    # As long as the others, since with no match at all a short sentence is a cheap guess.
+    answer = f"{ANSWER[:-1]} in the west archive."
+    assert answer not in compress(prose(1500, answer), QUERY, budget=90).text
 
 
 def test_it_beats_sentences_that_share_a_word_by_chance():

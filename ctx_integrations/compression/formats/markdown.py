@@ -5,7 +5,6 @@ One reader serves both, since a PDF's text or a chunk has the same blocks with f
 
 import re
 from functools import partial
-from itertools import pairwise
 
 from ...passage import MAX_TITLE_CHARS, title_line
 from ..region import JOINED_UNIT_CHARS, Region, Role, is_too_fine
@@ -349,16 +348,19 @@ class _Reader:
         return self._units.role_of(self._units.count - 1) if self._units.count else Role.HEADING
 
     def _long_record(self, edges: list[int]) -> None:
-        """Each field keeps the first, which is the record's key."""
-        key = -1
-        for first, stop in pairwise(edges):
+        """Short fields stay together. Each part keeps the first, which has the record's key."""
+        key, first = -1, edges[0]
+        for stop, following in zip(edges[1:], [*edges[2:], None], strict=True):
             start, end = self._span(first, stop)
+            if following and self._span(first, following)[1] - start <= _MAX_RECORD_CHARS // 2:
+                continue
             if end - start > _MAX_CLAUSE_CHARS:
                 self._labelled(first, stop, max(key, self._nesting.parent))
             elif key < 0:
                 key = self._add_block(first, stop, Role.RECORD)
             else:
                 self._add(start, end, Role.RECORD, key)
+            first = stop
 
     def _labelled(self, first: int, stop: int, parent: int) -> int:
         start, end = self._span(first, stop)

@@ -10,6 +10,7 @@ from ..view import View
 
 _QUESTION_MARKS = ("?", "？", "؟")
 _SHORT_ANSWER_CHARS = 30
+_REPLIES = 2
 
 Open = Callable[[View], Region]
 
@@ -84,7 +85,22 @@ class Prose(Nested):
             following = unit + 1 + (self.roles.item(unit + 1) in (Role.LABEL, Role.MARKER))
             if following < self.size and self.roles.item(following) < Role.ASIDE:
                 return (following,)
-        return ()
+        return self._replies(unit)
+
+    def _replies(self, unit: int) -> list[int]:
+        """After a turn of one sentence, the next two turns' first."""
+        replies: list[int] = []
+        while (
+            len(replies) < _REPLIES
+            and unit + 2 < self.size
+            and self._opens_turn(unit)
+            and self._opens_turn(unit + 2)
+        ):
+            replies.append(unit := unit + 2)
+        return replies
+
+    def _opens_turn(self, unit: int) -> bool:
+        return unit > 0 and self.roles.item(unit - 1) == Role.LABEL and self.roles.item(unit) <= Role.FRAGMENT
 
     def opens(self, unit: int) -> bool:
         return unit in self._openers
