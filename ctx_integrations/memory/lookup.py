@@ -26,6 +26,7 @@ from ..lexical.matching import (
 )
 from ..lexical.query import Query, Term
 from ..lexical.stems import stem
+from ..lexical.words_in_text import is_first_of_run
 from .corpus import Corpus, View
 from .postings import NO_POSTING, Posting
 
@@ -142,19 +143,21 @@ def _written_apart(corpus: Corpus, view: View, term: Term) -> Iterator[Posting]:
 
 def _merged(exact: Posting, others: Sequence[_Graded]) -> tuple[Posting, int]:
     """Each row once, and how many rows hold the term, where an approximate match counts as part of one."""
-    ceiling = exact[1].min() if 0 < len(exact[1]) < _FEW_ROWS else 1.0
+    grades: float | Floats
     if len(others) == 1:
-        [((rows, impacts), grade)] = others
-        grades = np.full(len(rows), grade)
+        [((rows, impacts), grades)] = others
     else:
         rows, impacts = map(np.concatenate, zip(*(posting for posting, _ in others), strict=True))
         grades = np.repeat([grade for _, grade in others], [len(rows) for (rows, _), _ in others])
         order = np.lexsort((-impacts, -grades, rows))
-        best = order[np.append(True, rows[order[1:]] != rows[order[:-1]])]
-        rows, impacts, grades = rows[best], impacts[best], grades[best]
+        best = order[is_first_of_run(rows.take(order))]
+        rows, impacts, grades = rows.take(best), impacts.take(best), grades.take(best)
+    if 0 < len(exact[1]) < _FEW_ROWS:
+        impacts = np.minimum(impacts, min(exact[1].tolist()))
     if len(exact[0]):
-        grades[exact[0].take(exact[0].searchsorted(rows), mode="clip") == rows] = 0
-    kept = grades.nonzero()[0]
-    graded = (np.minimum(impacts, ceiling) * grades)[kept]
-    posting = np.concatenate((exact[0], rows[kept])), np.concatenate((exact[1], graded), dtype=np.float32)
-    return posting, max(round(len(exact[0]) + math.fsum(grades.tolist())), 1)
+        new = (exact[0].take(exact[0].searchsorted(rows), mode="clip") != rows).nonzero()[0]
+        rows, impacts = rows.take(new), impacts.take(new)
+        grades = grades if isinstance(grades, float) else grades.take(new)
+    held = grades * len(rows) if isinstance(grades, float) else math.fsum(grades.tolist())
+    posting = np.concatenate((exact[0], rows)), np.concatenate((exact[1], impacts * grades), dtype=np.float32)
+    return posting, max(round(len(exact[0]) + held), 1)

@@ -45,9 +45,9 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
             corpus.alive if view.visible is None else view.visible
         )
         rows = (dated | (scores > 0)).nonzero()[0]
-        boosted = np.zeros_like(scores)
-        boosted[rows] = _in_period(scores[rows], closeness(corpus.seconds[rows], periods))
-        rows = strongest(corpus, boosted, max(pool, _MIN_CANDIDATES))
+        boosted = _in_period(scores.take(rows), closeness(corpus.seconds.take(rows), periods))
+        best = highest(corpus, rows, boosted.astype(np.float32), max(pool, _MIN_CANDIDATES))
+        rows = corpus.in_order_added(rows.take(best))
     else:
         rows = strongest(corpus, scores, max(pool, _MIN_CANDIDATES))
     if not len(rows):
