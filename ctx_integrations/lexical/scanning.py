@@ -92,7 +92,8 @@ class Counts:
 
     def _rarity(self, held: Floats, size: int) -> Floats:
         holders = np.bincount(self.term, held, len(self.weights)).tolist()
-        return self.weights * np.array([idf(round(df) or 1, size) if df else 0.0 for df in holders])
+        rarity: Floats = np.array([idf(round(df) or 1, size) if df else 0.0 for df in holders])
+        return self.weights * rarity
 
     def by_term(self) -> Iterator[tuple[int, slice]]:
         """Each term that occurs, with its entries."""
@@ -267,5 +268,5 @@ def _with_phrases(query: Query, words: Hits) -> Hits:
         room -= len(joined)
         own = own.take(joined)
         grade = words.grade.take(own) * words.grade.take(nearest.take(joined))
-        parts.append((numbers.take(joined), words.offset.take(own), grade))
+        parts.append((numbers.take(joined), words.offset[own], grade))
     return Hits(*_together(parts), words.weights)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .arrays import Flags, Floats, Ints
 from .folding import lower
@@ -201,7 +202,7 @@ def first_of_each(values: Ints) -> Ints:
     return order[is_first_of_run(values.take(order))]
 
 
-def is_first_of_run(values: Ints) -> Flags:
+def is_first_of_run(values: NDArray[np.integer]) -> Flags:
     is_first = np.empty(len(values), bool)
     is_first[:1] = True
     np.not_equal(values[1:], values[:-1], is_first[1:])

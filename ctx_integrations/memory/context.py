@@ -9,6 +9,7 @@ from ..lexical.arrays import Floats, Ints
 from ..lexical.query import Term
 from .corpus import Corpus, View
 from .lookup import Matches
+from .selection import highest
 from .turns import asks_when, role_asked_about
 
 # How many of the strongest rows bring their neighbours in as candidates.
@@ -40,7 +41,7 @@ _TIME_FACTORS = np.array([1, 1 + _TIME_GAIN])
 
 def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: NDArray[np.float32]) -> Ints:
     """The rows, and those within two turns of the strongest, in the order added."""
-    lenders = rows.take((-scores).argsort(kind="stable")[:_LENDERS])
+    lenders = rows.take(highest(corpus, rows, scores, _LENDERS))
     is_found = np.zeros(len(corpus.alive), bool)
     is_found[np.concatenate((rows, *_around(view, lenders)))] = True
     # Row 0 stands for no neighbour.
@@ -60,7 +61,7 @@ def in_context(
     """The relevance of `rows`, on any scale."""
     # A table of impacts, with a line for each term. Its column 0 is for all other rows, and is cleared.
     width = len(rows) + 1
-    column_of = np.zeros(len(corpus.alive), np.uint16 if width < 1 << 16 else np.intp)
+    column_of: NDArray[np.integer] = np.zeros(len(corpus.alive), np.min_scalar_type(width))
     column_of[rows] = np.arange(1, width)
     cells = np.arange(0, len(weights) * width, width).repeat(matches.sizes)
     cells += column_of.take(matches.rows)

@@ -1,0 +1,33 @@
+"""Short and long texts are scanned by different means, which must find the same."""
+
+import numpy as np
+import pytest
+
+from ctx_integrations import estimate_tokens
+from ctx_integrations.lexical.query import Query
+from ctx_integrations.lexical.scanning import scan
+
+COPIES = 1500
+
+
+@pytest.mark.parametrize(
+    ("query", "line"),
+    [
+        ("ox tax refund database", "The ox’s tax refund – kept in a data base at the café.\n"),
+        ("чёрный кофе", "Черный кофе и чёрный чай стоят на столе в большой комнате.\n"),
+    ],
+)
+def test_each_copy_of_a_line_has_the_hits_of_the_line_alone(query, line):
+    once, many = scan(Query(query), line), scan(Query(query), line * COPIES)
+    assert set(once.term.tolist()) >= set(range(len(query.split()) + 1))
+    expected = sorted(
+        (term, offset + copy * len(line), grade)
+        for term, offset, grade in zip(once.term, once.offset, once.grade, strict=True)
+        for copy in range(COPIES)
+    )
+    assert np.array_equal(np.array([many.term, many.offset, many.grade]).T, expected)
+
+
+def test_a_long_text_costs_as_many_tokens_as_its_short_parts():
+    part = "Straße 12: the QUICK brown fox – costs $4.50 (today).\n" * 50
+    assert estimate_tokens(part * 40) == pytest.approx(40 * estimate_tokens(part), abs=40)
