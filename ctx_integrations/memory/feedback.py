@@ -100,6 +100,8 @@ def _relevance_of_peers(vectors: _Vectors, scores: Floats) -> Floats:
     likeness = (matrix @ matrix.T).round(_DECIMALS)
     np.fill_diagonal(likeness, 0)
     likeness[likeness < np.sort(likeness)[:, -_PEERS, None]] = 0
+    # Squared, so that one close peer says more than several distant ones.
+    likeness *= likeness
     # The best match may be a copy of the query, whose score would drown the others.
     capped = np.minimum(scores, np.sort(scores)[-2])
     mean: Floats = (likeness * capped).sum(axis=1) / np.maximum(likeness.sum(axis=1), 10.0**-_DECIMALS)
@@ -124,4 +126,7 @@ def _shared_phrases(texts: list[bytes], asked: Ints, corpus_size: int) -> Floats
 
 
 def _pairs(terms: Ints) -> Ints:
-    return terms[:-1] << 32 | terms[1:]
+    """In either order: "data retention" and "retention of data" are one phrase."""
+    first, second = terms[:-1], terms[1:]
+    pairs: Ints = np.minimum(first, second) << 32 | np.maximum(first, second)
+    return pairs

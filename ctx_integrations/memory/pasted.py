@@ -11,11 +11,18 @@ from ..lexical.query import Query
 _TYPED_TERMS = 12
 _PASTED_TERMS = 40
 _DAMPING = 0.15
+# A word's tenth mention says less than its second. Chosen with benchmarks/recall_long.py.
+_REPEAT_POWER = 0.8
 
 
 def pasted_share(query: Query) -> float:
     terms = sum(query.counts.values())
     return min(max((terms - _TYPED_TERMS) / (_PASTED_TERMS - _TYPED_TERMS), 0.0), 1.0)
+
+
+def repeat_weight(count: int, pasted: float) -> float:
+    """What a term counts for that the query holds `count` times."""
+    return float(count ** (_REPEAT_POWER * pasted))
 
 
 def damping(lengths: Ints, pasted: float) -> Floats:

@@ -15,7 +15,7 @@ from .context import in_context, with_neighbours
 from .corpus import Corpus, View
 from .feedback import with_feedback
 from .lookup import exact_matches, graded_matches
-from .pasted import damping, pasted_share
+from .pasted import damping, pasted_share, repeat_weight
 from .periods import closeness, periods_in, within_short
 from .selection import NOTHING, highest, strongest
 
@@ -33,7 +33,7 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
     pasted = pasted_share(query)
     weights = matches.rarity
     if pasted:
-        weights = weights * [query.counts[term.key] ** pasted for term in matches.terms]
+        weights = weights * [repeat_weight(query.counts[term.key], pasted) for term in matches.terms]
     evidence = weights.astype(np.float32).repeat(matches.sizes)
     evidence *= matches.impacts
     scores = np.zeros(len(corpus.alive), np.float32)

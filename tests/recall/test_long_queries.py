@@ -3,6 +3,8 @@
 import random
 from itertools import product
 
+import pytest
+
 from ctx_integrations import Index, Passage
 
 WORDS = ["".join(letters) for letters in product("bdfgklmnprtv", "aou", "bdgkmpt", "ax")]
@@ -29,10 +31,11 @@ def test_a_repeated_word_counts_for_more_in_a_pasted_text_but_not_in_a_question(
     assert ids(index, "kiln glaze glaze") == ["kiln", "glaze"]
 
 
-def test_words_in_the_order_of_the_query_count_for_more():
-    scattered = Passage(" ".join(reversed(text(30, 6).split())), id="scattered")
-    index = Index([*others(), scattered, Passage(text(30, 6), id="phrase")])
-    assert ids(index, text(0, 45), 2) == ["phrase", "scattered"]
+@pytest.mark.parametrize("order", [(0, 1, 2, 3, 4, 5), (5, 4, 3, 2, 1, 0)])
+def test_words_that_are_neighbours_in_the_query_count_for_more_in_either_order(order):
+    scattered = Passage(" ".join(WORDS[30 + n] for n in (0, 2, 4, 1, 5, 3)), id="scattered")
+    phrase = Passage(" ".join(WORDS[30 + n] for n in order), id="phrase")
+    assert ids(Index([*others(), scattered, phrase]), text(0, 45), 2) == ["phrase", "scattered"]
 
 
 def test_a_match_is_believed_where_texts_like_it_match_too():
