@@ -35,17 +35,10 @@ Case = dict[str, Any]
 Examples = dict[str, list[Example]]
 
 ALL = 10_000
-PASSAGE_CASES = 100
 # For each scorer, the sets that it is fitted on, and how many cases of each.
 FITTED = {
-    "cross_encoder": {
-        "chunks": ALL,
-        "hotpotqa": PASSAGE_CASES,
-        "nq": PASSAGE_CASES,
-        "xquad": PASSAGE_CASES,
-        "logqa": 50,
-    },
-    "embeddings": dict.fromkeys((*DOCUMENT_SETS, "hotpotqa", "nq", "xquad", "logqa"), ALL),
+    "cross_encoder": {"chunks": ALL, "hotpotqa": 40, "nq": 25},
+    "embeddings": dict.fromkeys((*DOCUMENT_SETS, "hotpotqa"), ALL) | {"nq": 50, "logqa": 50},
     "never_wrong": dict.fromkeys(("privacyqa", "qasper", "contractnli", "logqa"), 15),
 }
 CALIBRATED = (

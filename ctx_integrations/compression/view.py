@@ -64,7 +64,7 @@ def line_feeds(text: str) -> Ints:
     for offset, block in blocks(text):
         inside = (np.frombuffer(block.encode("ascii", "replace"), np.uint8) == ord("\n")).nonzero()[0]
         found.append(inside.astype(np.int32) + offset)
-    return np.concatenate(found)  # type: ignore[return-value]
+    return np.concatenate(found)
 
 
 def line_counter(text: str, first: int) -> Callable[[int], int]:

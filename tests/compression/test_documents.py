@@ -406,3 +406,17 @@ def test_a_late_page_of_a_large_pack_is_read_when_its_turn_comes():
     pages = [Passage(" ".join(fillers(30, n)) + f" Kiln {n} is fired on day {n + 500}.") for n in range(80)]
     kept = " ".join(texts(pack(pages, "when is each kiln fired", budget=12_000)))
     assert kept.count("is fired on day") == 80
+
+
+@pytest.mark.parametrize("ending", ["*decorator*", "decorator", '"Decorator"', "(PEP 318)"])
+def test_the_first_line_of_a_wrapped_sentence_is_no_title(ending):
+    sentence = f"A function may be wrapped by one or more {ending}\nexpressions."
+    text = "\n\n".join([*fillers(4), f"{sentence} They are applied in nested fashion.", *fillers(4, 4)])
+    output = compress(text, "how are they applied", budget=24).text
+    assert "nested fashion" in output and ("may be wrapped" in output) == (sentence in output)
+
+
+def test_a_note_in_a_manual_is_no_speaker_of_what_follows():
+    notes = [f"{name}: {filler}" for name, filler in zip(["Note", "Warning"] * 2, fillers(4), strict=True)]
+    text = "\n\n".join([*fillers(40), *notes, "Defaults are evaluated once.", *fillers(9, 50)])
+    assert "Warning" not in compress(text, "defaults", budget=16).text

@@ -82,7 +82,8 @@ def test_markdown_with_a_few_tags_is_not_a_page():
 @pytest.mark.parametrize("budget", [70, 200])
 def test_xml_keeps_the_path_and_the_name_of_a_value(between, budget):
     parts = between.join(
-        f"<part><name>{name}</name><notes>{' '.join(fillers(12))}</notes><stock><units>{stock}7</units></stock></part>"
+        f"<part><name>{name}</name><notes>{' '.join(fillers(12))}</notes>"
+        f"<stock><units>{stock}7</units></stock></part>"
         for name, stock, _ in rows(40)
     )
     text = f'<?xml version="1.0"?>\n<depot city="Graz"><parts>{parts}</parts></depot>'
@@ -93,10 +94,55 @@ def test_xml_keeps_the_path_and_the_name_of_a_value(between, budget):
 
 
 TAGS = [
-    *(f"<{slash}{tag}>" for slash in ("", "/") for tag in ["p", "div", "table", "tr", "td", "th", "ul", "ol", "li", "pre", "h2", "nav", "script", "b", "a"]),
-    *["<br>", "<x/>", "<td colspan=9 rowspan=2>", "<!--", "-->", "<![", "<![CDATA[", "]]>", "<", ">", "&amp;", "&#9999999999;", "&"],
-    *['<meta itemprop="a" content="b">', '<script type="application/ld+json">', "{}", "ant ", "Bee. ", "\n", " ", "|", "```", "# "],
-]  # fmt: skip
+    *(
+        f"<{slash}{tag}>"
+        for slash in ("", "/")
+        for tag in [
+            "p",
+            "div",
+            "table",
+            "tr",
+            "td",
+            "th",
+            "ul",
+            "ol",
+            "li",
+            "pre",
+            "h2",
+            "nav",
+            "script",
+            "b",
+            "a",
+        ]
+    ),
+    *[
+        "<br>",
+        "<x/>",
+        "<td colspan=9 rowspan=2>",
+        "<!--",
+        "-->",
+        "<![",
+        "<![CDATA[",
+        "]]>",
+        "<",
+        ">",
+        "&amp;",
+        "&#9999999999;",
+        "&",
+    ],
+    *[
+        '<meta itemprop="a" content="b">',
+        '<script type="application/ld+json">',
+        "{}",
+        "ant ",
+        "Bee. ",
+        "\n",
+        " ",
+        "|",
+        "```",
+        "# ",
+    ],
+]
 
 
 @given(
@@ -113,3 +159,10 @@ def test_any_tag_soup_gives_a_result_with_spans_in_the_text(opening, tags, budge
         and edges == sorted(edges)
         and all(0 <= edge <= len(text) for edge in edges)
     )
+
+
+def test_a_very_long_table_is_one_table_under_its_header():
+    body = "".join(f"<tr><td>part{n}<td>{n % 7}" for n in range(12_000))
+    result = compress(f"<table><tr><th>Part<th>Shelf{body}</table>", "part11000", budget=60)
+    assert result.text.startswith("| Part | Shelf |") and "| part11000 | 3 |" in result.text
+    assert any("part11000<td>3" in result.original[start:end] for start, end in result.spans)

@@ -1,16 +1,19 @@
 """Tags and text with their offsets, from the standard library's parser. HTML and XML both read through it."""
 
 import re
-from html import unescape
 from html.parser import HTMLParser
 
 Attributes = list[tuple[str, str | None]]
 
-_REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|\w{1,32});?")
+_LONG_RUN = re.compile(r"(?<![^>])[^>]{100000,}+")
+_TAG_OPENING = re.compile(r"<[a-zA-Z]")
+_MAX_ATTRIBUTES = 20_000
 
 
-def decoded(text: str) -> str:
-    return _REFERENCE.sub(lambda reference: unescape(reference[0]), text) if "&" in text else text
+def has_endless_tag(source: str) -> bool:
+    """The parser takes some hundred bytes for each attribute of the tag that it is in."""
+    openings = ((_TAG_OPENING.search(source, *run.span()), run.end()) for run in _LONG_RUN.finditer(source))
+    return any(tag and source.count(" ", tag.start(), end) > _MAX_ATTRIBUTES for tag, end in openings)
 
 
 class Markup(HTMLParser):

@@ -28,6 +28,7 @@ _NOT_A_NAME = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d.|[{}=]|[a-z]{5}[.!]\s*$")
 _NOT_A_ROW = re.compile(r"\s*+(?:```|~~~|#{1,6} |[-*+•] |\d{1,3}[.)] |[^\W\d][\w .'\-]{0,30}: \S++$)")
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?![\d,])|\d{3},\d{3}\b)|,(?=\n|$)")
+_MAY_BE_ROW = re.compile(r"[,;\t|]|  |--")
 _MAY_HEAD_COLUMNS = re.compile(r"[,;][^ \d]|[,;]\d++[,;]\S|[\t|]|\S  |^[^ ,]++, [^ ,]++, \S++")
 
 _SAMPLE_ROWS = 60
@@ -104,7 +105,7 @@ def _is_drawn_rule(line: str) -> bool:
 
 
 def _opening_paragraph(lines: list[str], first: int) -> Layout | None:
-    if len(lines) - first < _MIN_ROWS or not (lines[first + 1] and lines[first + 2]):
+    if len(lines) - first < _MIN_ROWS or not all(map(_MAY_BE_ROW.search, lines[first + 1 : first + 3])):
         return None
     sample = lines[first : first + _SAMPLE_ROWS]
     sample = sample[: _run(sample, 0)]

@@ -27,6 +27,8 @@ NAME = re.compile(
 _BOLD = re.compile(r"(\*\*|__)[^*_]{1,100}\1:?$")
 _LETTERS = re.compile(r"[^\W\d_]")
 _MAX_STACKED_TITLES = 3
+_CODE_SIGNS = re.compile(r"[(=@>{;]")
+_MIN_TURN_SHARE = 0.12
 _MAX_TITLE_WORDS = 14
 _MAX_SKIPPED_LINES = 12
 _LOOK_BACK_CHARS = 600
@@ -55,6 +57,7 @@ class Typeset:
             for above, line in zip(["", *lines], lines, strict=False)
         ]
         others = [number for number, line in enumerate(lines) if line and not self._runs_on[number]]
+        self._text_lines = len(others)
         self.furniture = furniture(lines, self.starts, others)
         self.tables = tables_in(lines, others)
         self.names = {
@@ -79,7 +82,9 @@ class Typeset:
     def speakers(self) -> set[str]:
         turns = Counter(name[1] for name in self.names.values())
         recurring = {name for name, count in turns.items() if count > 1}
-        return recurring if len(recurring) > 1 else set()
+        # "Note:" and "Changed in version 2:" recur in a manual too, but seldom.
+        is_talk = sum(map(turns.__getitem__, recurring)) >= _MIN_TURN_SHARE * self._text_lines
+        return recurring if len(recurring) > 1 and is_talk else set()
 
     def is_turn(self, number: int) -> bool:
         return number in self.names and self.names[number][1] in self.speakers
@@ -128,6 +133,8 @@ class Typeset:
         line, following = self.lines[number], self.lines[below]
         if following[0].isspace() and indent(following) > indent(line) + 1 and not ITEM.match(following):
             return TERM_LEVEL + indent(line)
+        if line[0].isspace() and _CODE_SIGNS.search(line):
+            return 0
         opens_paragraph = not self.lines[number - 1] and below == number + 1
         for _ in range(_MAX_STACKED_TITLES):
             if opens_paragraph or self._is_body(below):
@@ -145,7 +152,8 @@ class Typeset:
             # Taken for none while it is judged, which looks at the next line too.
             self._title_shapes[number] = False
             self._title_shapes[number] = self._reads_as_title(number) and (
-                line[-1] in ":：*."
+                line[-1] in ":：."
+                or bool(_BOLD.match(line))
                 or not self._continues(number + 1)
                 or (
                     self.lines[number + 1][0].isspace()

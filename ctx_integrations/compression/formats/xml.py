@@ -11,7 +11,7 @@ from ...lexical.arrays import Floats, Ints
 from ..region import SHORT_GROUP_CHARS, Genre, Region, Role, is_too_fine
 from ..view import View
 from .lines import Sample
-from .markup import Attributes, Markup
+from .markup import Attributes, Markup, has_endless_tag
 
 _OPENING = re.compile(r"\W{0,8}<(?:\?xml|[A-Za-z][\w:.\-]*+[^<>]{0,2000}+>\s*+<[A-Za-z!])")
 _NAMING = re.compile(r"(?i)\s*+<(?:\w++:)?(?:\w*(?:id|name)|title|key|sku)[\s>]")
@@ -22,6 +22,8 @@ _MAX_FIELDS = 30
 def read(sample: Sample) -> Region | None:
     text = sample.text
     if sample.view.show or not _OPENING.match(text) or is_too_fine(text.count("<"), 2 * len(text)):
+        return None
+    if has_endless_tag(text):
         return None
     elements = _Elements(text)
     elements.read()
