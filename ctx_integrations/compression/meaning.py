@@ -108,6 +108,10 @@ class Blend:
             "unit_rank_if_unsure": ranks * (1 - self._sureness),
             "unit_stands_out": apart,
             "is_scored": is_scored,
+            "is_one_text": np.full(
+                len(ranks), float(len({offer.place.passage for offer in self.offers}) == 1)
+            ),
+            "best_anywhere": np.full(len(ranks), self._sureness),
         }
 
     def _ask(self, scorer: Scorer, texts: list[str]) -> Floats:

@@ -11,7 +11,7 @@ from .breaks import mend
 from .folding import unaccent
 from .stems import stem
 from .terms import Form, analyse, is_searched, plain_word, search_form
-from .words import AFTER_THE_VERB, BEFORE_A_NAME, COMMON_NAMES, OTHER_NUMERALS, STOP_WORDS, VERB_PARTICLES
+from .words import AFTER_THE_VERB, BEFORE_A_NAME, COMMON_NAMES, STOP_WORDS, VERB_PARTICLES
 
 # Of a longer query the first and the last terms count: people ask before or after what they paste.
 MAX_TERMS = 192
@@ -114,11 +114,6 @@ class Query:
         return {
             plain: word for word in words if (plain := unaccent(word)) != word and len(plain) == len(word)
         }
-
-    def numbers_only(self) -> "Query":
-        """The terms that can match a digit."""
-        terms = [term for term in self.terms if term.text in OTHER_NUMERALS or _DIGIT.search(term.text)]
-        return self._with(terms, [])
 
     def reweighted(self, keys: Container[str], factor: float) -> "Query":
         terms = [

@@ -420,3 +420,11 @@ def test_a_note_in_a_manual_is_no_speaker_of_what_follows():
     notes = [f"{name}: {filler}" for name, filler in zip(["Note", "Warning"] * 2, fillers(4), strict=True)]
     text = "\n\n".join([*fillers(40), *notes, "Defaults are evaluated once.", *fillers(9, 50)])
     assert "Warning" not in compress(text, "defaults", budget=16).text
+
+
+def test_wrapped_text_with_a_comma_on_each_line_is_no_table():
+    lines = [
+        "the court said “no,” and the clerk, who had",
+        *(f"waited since day {n}, wrote it down and" for n in range(14)),
+    ]
+    assert compress("\n".join(lines), "clerk", budget=40).kind == "prose"

@@ -64,6 +64,7 @@ def test_the_same_short_sentence_under_two_titles_is_two_facts():
     "unit",
     [
         "Dr. J. R. Okafor of Acme Inc. moved the kiln to St. Ives, U.S. Route 9, at 3.5 tons.",
+        "The kiln case, Ash v. Elm (11th Cir. 2007), was lost.",
         "```sh\nkiln start. Now\n\nkiln stop\n```",
         "- Heat the kiln. Wait an hour. Close the vent.",
     ],

@@ -34,6 +34,7 @@ _PROSE = re.compile(
     rf"|(?: [^\W\d_]{{1,24}}+,?+){{6}}"
     r"|^#{1,6} \S|^\s*+\||^[A-Z][a-z]*+(?: [\w,.]++){3,}+(?<=\.)$"
 )
+_BRACKET_ENDS = re.compile(r"\d{2}[^()]{0,12}+\)")
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 # No sentence is this long. Such a run is lines without full stops.
 _MAX_SENTENCE_CHARS = 4000
@@ -66,6 +67,8 @@ def sentences(text: str, start: int, end: int) -> list[Span]:
 def _is_full_stop(text: str, start: int, mark: int, after: int) -> bool:
     if text[mark - 6 : mark].isalpha() and mark - start >= 6 and text[mark - 6 : mark] != "approx":
         return not text[after].islower() or text[mark - 6 : mark].islower()  # too long for an abbreviation
+    if text[after].isdigit() and _BRACKET_ENDS.match(text, after):
+        return False  # (11th Cir. 2007)
     *earlier, word = text[max(start, mark - 12) : mark].split() or [""]
     word = word.lstrip("(\"'“")
     if word.lower() in _ABBREVIATION or (word[-1:].isalpha() and word[-2:-1] in ("", ".")):  # J. and e.g.

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from .sentences import ends_sentence
@@ -35,6 +35,8 @@ _SAMPLE_ROWS = 60
 _MAX_TITLE_ROWS = 6
 _MIN_ROWS = 3
 _MIN_FIGURES = 4
+_MIN_TIGHT_SHARE = 0.25
+_MIN_RUN_ON_SHARE = 0.2
 _MIN_REGULAR_SHARE = 0.8
 _MAX_COLUMN_NAME_CHARS = 80
 _MAX_MEAN_CELL_WORDS = 5
@@ -132,6 +134,8 @@ def aligned(lines: list[str]) -> Layout | None:
         regular = sum(len(row.split()) > len(header.split()) / 2 for row in rows)
     elif "  " in header.strip() and header[-1] != ":" and _are_names(names := WIDE_GAP.split(header.strip())):
         cells = [WIDE_GAP.split(row.strip()) for row in rows]
+        if _is_wrapped(lines):
+            return None
         regular = sum(
             len(names) <= len(row) <= len(names) + 1 or 1 < len(row) == len(names) - 1 for row in cells
         )
@@ -142,6 +146,17 @@ def aligned(lines: list[str]) -> Layout | None:
     else:
         return None
     return Layout(0, body, len(lines), ALIGNED) if regular >= _MIN_REGULAR_SHARE * len(rows) else None
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Running text with double spaces in it: its gaps do not line up, and its lines run on into the next."""
+    pairs = list(pairwise(lines))
+    run_on = sum(
+        above[-1:].islower() and line[:1].islower() and " " in WIDE_GAP.split(line)[0]
+        for above, line in pairs
+    )
+    edges = Counter(edge for line in lines for gap in WIDE_GAP.finditer(line) for edge in gap.span() if edge)
+    return run_on >= _MIN_RUN_ON_SHARE * len(pairs) and 2 * max(edges.values(), default=0) <= len(lines)
 
 
 def delimited(lines: list[str], max_titles: int = _MAX_TITLE_ROWS) -> Layout | None:
@@ -155,12 +170,19 @@ def delimited(lines: list[str], max_titles: int = _MAX_TITLE_ROWS) -> Layout | N
         and 2 * sum(delimiter in line for line in lines[:_SAMPLE_ROWS]) >= min(len(lines), _SAMPLE_ROWS // 4)
         and (
             delimiter not in ",;"
-            or opening.count(delimiter) > opening.count(delimiter + " ")
+            or (opening.count(delimiter) > opening.count(delimiter + " ") and _is_tight(lines, delimiter))
             or _is_even(lines, delimiter)
         )
         and (found := _delimited_by(lines, delimiter, max_titles))
     ]
     return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _is_tight(lines: list[str], delimiter: str) -> bool:
+    """Whether many lines have the delimiter with no space after it, which running text has not."""
+    tight = re.compile(rf"{delimiter}(?![\s”’]|[\"'] |$)")
+    rows = list(filter(None, lines[:_SAMPLE_ROWS]))
+    return sum(bool(tight.search(row)) for row in rows) >= _MIN_TIGHT_SHARE * len(rows)
 
 
 def _is_even(lines: list[str], delimiter: str) -> bool:
