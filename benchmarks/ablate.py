@@ -60,7 +60,7 @@ RULES: dict[str, tuple[AbstractContextManager[Any], tuple[str, ...]]] = {
         patch.object(typeset.Typeset, "title_level", lambda *_: 0),
         ("emanual", *PROSE),
     ),
-    "a glance tells plain prose": (patch.object(markdown, "_is_plainly_prose", lambda _: False), PROSE),
+    "a glance tells plain prose": (patch.object(markdown, "is_plainly_prose", lambda _: False), PROSE),
     "only promising passages are parsed at once": (
         patch.object(shortlist, "_PARSED_CHARS", 10**9),
         ("financebench", "mmlongbench"),

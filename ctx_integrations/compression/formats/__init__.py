@@ -25,7 +25,7 @@ def parse(view: View, kind: Kind | None = None) -> Region:
         return numbered or _NAMED[kind](view)
     if view.depth > _MAX_DEPTH:
         return Lines(view)
-    if not _is_plain_paragraph(view.text):
+    if not (_is_plain_paragraph(view.text) or _is_plain_chunk(view.text)):
         sample = Sample(view)
         for read in _READERS:
             if region := read(sample):
@@ -42,6 +42,14 @@ def _is_plain_paragraph(text: str) -> bool:
     ):
         return False
     return (". " in text or text.endswith(".")) and "{" not in text and not code.DEFINITION.match(text[:300])
+
+
+def _is_plain_chunk(text: str) -> bool:
+    """The usual chunk or page: sentences, with nothing that could set cells, hunks or line numbers apart."""
+    if len(text) > _GLANCE_CHARS or not markdown.is_plainly_prose(text) or text.lstrip()[0] in '"[{<\ufeff':
+        return False
+    tight = sum(text.count(mark) - text.count(f"{mark} ") - text.count(f"{mark}\n") for mark in ",;")
+    return 4 * tight <= text.count("\n") and not any(map(text.__contains__, ("|", "│", "@@", "→", "{")))
 
 
 def _parse_inset(view: View) -> Region:

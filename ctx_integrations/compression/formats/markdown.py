@@ -29,7 +29,7 @@ _JOINED_UNIT = re.compile(
 )
 
 _MARKS = re.compile(r"```|~~~|-\||- \||-:? ?\|")
-_LEVEL = re.compile(rb"INFO|DEBUG|WARN\b|ERROR|FATAL")
+_LEVELS = (b"INFO ", b"DEBUG", b"WARN ", b"ERROR", b"FATAL")
 _HEAD_CHARS = 24_000
 _GLANCE_CHARS = 3000
 _MAX_SIGN_SHARE = 0.006
@@ -54,7 +54,7 @@ def read(sample: Sample, parse_inner: Open) -> Region | None:
             break
         if line.startswith(("```", "~~~")) or ("|" in line and RULE.match(line)):
             return parse(sample.view, parse_inner)
-    if _is_plainly_prose(sample.text):
+    if is_plainly_prose(sample.text):
         return parse(sample.view, parse_inner)
     # Like sections repeat as a log's lines do, but each has a title of its own.
     titles = {line for line in sample.lines if _SECTION_TITLE.match(line)}
@@ -67,17 +67,16 @@ def read(sample: Sample, parse_inner: Open) -> Region | None:
     return None
 
 
-def _is_plainly_prose(text: str) -> bool:
+def is_plainly_prose(text: str) -> bool:
     """Sentences with hardly a sign of code or of a log, told from a count of characters."""
-    sample = (text[:_GLANCE_CHARS] + text[len(text) // 2 : len(text) // 2 + _GLANCE_CHARS]).encode(
-        "utf-8", "surrogatepass"
-    )
+    middle = max(len(text) // 2, _GLANCE_CHARS)
+    sample = (text[:_GLANCE_CHARS] + text[middle : middle + _GLANCE_CHARS]).encode("utf-8", "surrogatepass")
     signs = len(sample) - len(sample.translate(None, b"{}=_\\/<>:\t\x1b#*[]"))
     stops = sample.count(b". ") + sample.count(b".\n") + sample.count(b".\r") - 3 * sample.count(b"...")
     is_prose = signs <= min(stops, _MAX_SIGN_SHARE * len(sample)) and stops * _MAX_MEAN_SENTENCE_CHARS > len(
         sample
     )
-    return is_prose and not _LEVEL.search(sample)
+    return is_prose and not any(map(sample.__contains__, _LEVELS))
 
 
 def parse(view: View, parse_inner: Open) -> Region:

@@ -101,8 +101,8 @@ class Duplicates:
         outline = self._outline
         if len(outline.regions) == 1 or outline.roles.item(unit) > Role.ITEM:
             return False
-        text = outline.text_of(unit)
-        if len(text) < _MIN_FRAGMENT_CHARS or (text[0].isupper() and text[-1] == "."):
+        text, start, end = outline.text, outline.starts.item(unit), outline.ends.item(unit)
+        if end - start < _MIN_FRAGMENT_CHARS or (text[start].isupper() and text[end - 1] == "."):
             return False
         if unit in (0, outline.size - 1) or outline.roles[unit - 1] == Role.HEADING:
             return True
