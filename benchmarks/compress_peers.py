@@ -77,7 +77,9 @@ def split_and_index(pages: Sequence[str]) -> bm25s.BM25:
     splitter = RecursiveCharacterTextSplitter(chunk_size=1000, chunk_overlap=200)
     chunks = [chunk for page in pages for chunk in splitter.split_text(page)]
     index = bm25s.BM25()
-    index.index(bm25s.tokenize(chunks, stopwords="en", stemmer=_STEMMER, show_progress=False), show_progress=False)
+    index.index(
+        bm25s.tokenize(chunks, stopwords="en", stemmer=_STEMMER, show_progress=False), show_progress=False
+    )
     return index
 
 

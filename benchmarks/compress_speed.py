@@ -94,19 +94,34 @@ def document_rows(chunks: DataSet, filings: DataSet, shops: DataSet) -> list[Row
     cases = [(case["query"], chunks["pools"][case["pool"]]) for case in chunks["cases"]]
     on_chunks = medians(
         (
-            partial(pack, [Passage(one["text"], score=one["score"]) for one in pool], query, budget=512, ranked=True),
-            partial(model.predict, [(query, one["text"]) for one in pool], batch_size=4, show_progress_bar=False),
+            partial(
+                pack,
+                [Passage(one["text"], score=one["score"]) for one in pool],
+                query,
+                budget=512,
+                ranked=True,
+            ),
+            partial(
+                model.predict, [(query, one["text"]) for one in pool], batch_size=4, show_progress_bar=False
+            ),
         )
         for query, pool in [case for case in cases if len(case[1]) == 20][::20]
     )
     pages = list(dict.fromkeys(page["text"] for pool in filings["pools"] for page in pool))[:100]
     questions = [case["query"] for case in filings["cases"]]
     index = partial(compress_peers.split_and_index, pages)
-    on_pages = medians((partial(pack, list(map(Passage, pages)), query, budget=1024), index) for query in questions)
-    as_one = medians((partial(compress, "\n\n".join(pages), query, budget=1024), index) for query in questions)
+    on_pages = medians(
+        (partial(pack, list(map(Passage, pages)), query, budget=1024), index) for query in questions
+    )
+    as_one = medians(
+        (partial(compress, "\n\n".join(pages), query, budget=1024), index) for query in questions
+    )
     page = min((pool[0]["text"] for pool in shops["pools"]), key=lambda text: abs(len(text) - WEB_PAGE_CHARS))
     on_html = medians(
-        (partial(compress, page, case["query"], budget=2000), lambda: BeautifulSoup(page, "html.parser").get_text())
+        (
+            partial(compress, page, case["query"], budget=2000),
+            lambda: BeautifulSoup(page, "html.parser").get_text(),
+        )
         for case in shops["cases"][:15]
     )
     return [
@@ -124,7 +139,9 @@ UNITS: dict[str, Callable[[int], str]] = {
     "code": lambda n: f"def order_{n}(depot):\n    total = depot.count * {n}\n    return total\n\n\n",
     "table": lambda n: f'{n},"depot {n % 50}",{n % 313}\n',
     "diff": lambda n: f"--- a/f{n}.py\n+++ b/f{n}.py\n@@ -1 +1 @@\n-order = {n}\n+order = {n + 1}\n",
-    "markdown": lambda n: f"## Depot {n}\n\n- order {n}\n- gate\n\n| part | units |\n|---|---|\n| bolt | {n} |\n\n",
+    "markdown": lambda n: (
+        f"## Depot {n}\n\n- order {n}\n- gate\n\n| part | units |\n|---|---|\n| bolt | {n} |\n\n"
+    ),
     "html": lambda n: f'<h2 class="name">Depot {n}</h2><p>Order <b>{n}</b> left the depot on time.</p>\n',
     "xml": lambda n: f"<order><id>{n}</id><depot>The depot at gate {n % 50}, second floor</depot></order>\n",
 }

@@ -19,7 +19,9 @@ def main() -> None:
     )
     rows = [
         *compress_speed.speed_rows(logs, prose, records),
-        *compress_speed.document_rows(*(rules.load(name, folder) for name in ("chunks", "financebench", "shop_html"))),
+        *compress_speed.document_rows(
+            *(rules.load(name, folder) for name in ("chunks", "financebench", "shop_html"))
+        ),
         *history_speed.speed_rows(),
         *recall_speed.speed_rows(turns),
         compress_speed.import_row(),
