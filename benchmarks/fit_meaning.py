@@ -53,6 +53,9 @@ CALIBRATED = (
     "android",
 )
 CALIBRATED_CASES = 100
+# The words' weights were fitted on these same cases, so the fit trusts them too much beside the scorer.
+# With 1, a plain paraphrase in a short text loses to sentences that the scorer rates lower.
+UNIT_TRUST = 1.8
 CHARS_PER_TOKEN = 4.5
 # `enough` is for budgets with room to spare, which those of the passage sets are not.
 LARGE_BUDGET = 1024
@@ -150,6 +153,11 @@ def use(name: str, examples: Examples, without: set[str] = frozenset()) -> Table
     table = fit(
         name, {label: found for label, found in examples.items() if label.split(", ")[1] not in without}
     )
+    table |= {
+        key: [round(UNIT_TRUST * weight, 3) for weight in row]
+        for key, row in table.items()
+        if key.startswith("unit_")
+    }
     models()[name] = Model.of(table)
     return table
 
