@@ -145,3 +145,17 @@ def test_a_large_budget_is_used():
 def test_a_bad_argument_is_named(arguments, error, named):
     with pytest.raises(error, match=named):
         compress("text", **arguments)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.9])
+@pytest.mark.parametrize("kind", ["prose", "log", "table", "json"])
+def test_a_slow_counter_reads_at_most_five_times_the_input(kind, share):
+    notes = "\n\n".join(f"Shelf {n} holds crate {n * 7}. It was dusted on day {n}." for n in range(1500))
+    text, read = notes if kind == "prose" else samples.BY_KIND[kind][0], []
+
+    def count(text):
+        read.append(len(text))
+        return estimate_tokens(text)
+
+    assert compress(text, budget=int(estimate_tokens(text) * share), count_tokens=count).spans
+    assert sum(read) <= 5 * len(text) + 1
