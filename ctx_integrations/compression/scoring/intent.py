@@ -24,9 +24,9 @@ _TASK_FRAMING = _REQUESTS.union(
     search_terms("last new summary overview explain describe show look see check please make output"),
     search_terms("commit diff patch git repo repository history"),
 )
-# A question about code often names its language or platform, which the whole file shares.
+# A question about code often names its language, which the whole file shares.
 _CODE_FRAMING = frozenset(
-    search_terms("python python2 python3 javascript typescript java kotlin golang rust ruby php android ios")
+    search_terms("python python2 python3 javascript typescript java kotlin golang rust ruby php")
     + search_terms("code programmatically function method use fix bug")
 )
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
