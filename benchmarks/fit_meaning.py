@@ -30,6 +30,7 @@ from ctx_integrations.compression.order import Offer, Place
 from ctx_integrations.compression.scoring.model import Model, models
 from ctx_integrations.compression.scoring.scorer import Scorer
 from ctx_integrations.compression.view import View
+from ctx_integrations.lexical.query import Query
 
 Case = dict[str, Any]
 Examples = dict[str, list[Example]]
@@ -67,7 +68,11 @@ def start(run: Run, case: Case) -> tuple[Lookahead, list[Place], dict[int, None]
     passages = run.passages(case)
     places = [Place(parsed(one.text), number) for number, one in enumerate(passages) if one.text.strip()]
     places = [place for place in places if place.region.size]
-    return by_words(places, passages, case["query"], run.ranked), places, dict.fromkeys(range(len(passages)))
+    return (
+        by_words(places, passages, Query(case["query"]), run.ranked),
+        places,
+        dict.fromkeys(range(len(passages))),
+    )
 
 
 def evidence_in(offers: list[Offer], case: Case) -> list[np.ndarray]:

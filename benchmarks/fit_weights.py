@@ -208,7 +208,7 @@ def examples_of(run: Run) -> dict[str, list[Example]]:
         regions = (
             [parsed(passages[0].text)]
             if is_one
-            else [*parse_passages(passages, case["query"], None, run.ranked).values()]
+            else [*parse_passages(passages, Query(case["query"]), None, run.ranked).values()]
         )
         for name, one in examples_in(regions, Query(case["query"]), patterns_of(case), scores):
             found[name] += [one] if one else []

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral, Real
 
+from ..lexical.query import Query
 from ..lexical.tokens import TokenCounter, estimate_tokens
 from ..limits import LimitError, check_text
 from ..passage import Passage
@@ -13,7 +14,7 @@ from .job import SEPARATOR as SEPARATOR
 from .job import Frame, Job, KeepWhole, Options, all_of
 from .order import Place
 from .region import Kind
-from .render import render
+from .render import pieces, text_of
 from .results import Compressed, Packed
 from .scoring.scorer import Scorer
 from .select import Budget
@@ -49,11 +50,11 @@ def compress(
     if not text.strip() or (before <= budget and not options.cuts_what_fits):
         return Compressed(text, kind or kind_of(text), all_of(text), before, before, text, query)
     region = parse(View.of(text), kind)
-    job = Job([Passage(text)], {0: region}, options, lambda _, text: text, before)
+    job = Job([Passage(text)], {0: region}, Query(query), options, lambda _, text: text, before)
     output, after = job.texts.get(0, ""), job.tokens
     if not output:
         # Where no unit fits, a marker still tells the reader that there was a text.
-        marker = "" if job.found_nothing else render(Place(region, 0), {})
+        marker = "" if job.found_nothing else text_of(pieces(Place(region, 0), {}))
         output = marker if count_tokens(marker) <= budget else ""
         after = count_tokens(output)
     return Compressed(output, region.kind, job.spans(0), before, after, text, query)
@@ -120,8 +121,8 @@ def pack_framed(
     if before <= budget and not options.cuts_what_fits:
         whole = tuple(all_of(passage.text) for passage in given)
         return Packed(given, [], tuple(range(len(given))), before, before, list(given), whole, query)
-    regions = parse_passages(given, query, kind, ranked)
-    job = Job(given, regions, options, frame, before)
+    terms = Query(query)
+    job = Job(given, parse_passages(given, terms, kind, ranked), terms, options, frame, before)
     return Packed(
         [replace(given[position], text=text) for position, text in job.texts.items()],
         [passage for position, passage in enumerate(given) if position not in job.texts],
@@ -153,7 +154,7 @@ def _budget(budget: int, count_tokens: TokenCounter) -> Budget:
         raise ValueError(f"budget must not be negative, not {budget}")
     if not callable(count_tokens):
         raise TypeError(f"count_tokens must be a function from text to a number, not {count_tokens!r}")
-    if not isinstance(sample := count_tokens("a"), Real):
+    if count_tokens is not estimate_tokens and not isinstance(sample := count_tokens("a"), Real):
         raise TypeError(
             f"count_tokens must return a number, not {type(sample).__name__}: wrap an encoder in len()"
         )

@@ -15,7 +15,7 @@ from .lookahead import Lookahead
 from .meaning import ScorerFailed, blend_meaning
 from .order import Place
 from .region import VERBATIM, WHOLE, Kind, Region
-from .render import render, spans
+from .render import Piece, pieces, spans, text_of
 from .results import Spans
 from .scoring import rate_prose
 from .scoring.outline import Outline
@@ -77,7 +77,13 @@ class Job:
     """Score, select and render, for parsed passages by their position."""
 
     def __init__(
-        self, passages: list[Passage], regions: dict[int, Region], options: Options, frame: Frame, tokens: int
+        self,
+        passages: list[Passage],
+        regions: dict[int, Region],
+        query: Query,
+        options: Options,
+        frame: Frame,
+        tokens: int,
     ) -> None:
         """`tokens` is the size of all the passages, framed and joined."""
         self._passages, self._frame, self._options = passages, frame, options
@@ -85,8 +91,8 @@ class Job:
             position: Place(region, position) for position, region in regions.items() if region.size
         }
         self._kept: Kept = {}
-        self._rendered: dict[Place, tuple[object, str]] = {}
-        order, has_meaning = self._order()
+        self._rendered: dict[Place, tuple[object, list[Piece], str]] = {}
+        order, has_meaning = self._order(query)
         enough = options.enough if options.stops_early else None
         self.found_nothing = order.is_limited and not order.has_more
         self._is_untouched = tokens <= options.budget.tokens and not order.is_limited and enough is None
@@ -106,11 +112,11 @@ class Job:
         self._kept, self.tokens = selection.kept, selection.spent
         self.texts = self._texts(self._kept)
 
-    def _order(self) -> tuple[Lookahead, bool]:
+    def _order(self, query: Query) -> tuple[Lookahead, bool]:
         """The order of the units, and whether the scorer had its say in it."""
         options, places = self._options, list(self._places.values())
         if options.scorer is not None and options.query.strip() and places:
-            order = by_words(places, self._passages, options.query, options.ranked)
+            order = by_words(places, self._passages, query, options.ranked)
             order.opens_small_regions = options.min_score is not None
             titles = {position: self._passages[position].title for position in self._places}
             try:
@@ -119,7 +125,7 @@ class Job:
                 logger.warning("The scorer failed, so the words decide: %r", failure.__cause__)
             else:
                 return order, True
-        return by_words(places, self._passages, options.query, options.ranked), False
+        return by_words(places, self._passages, query, options.ranked), False
 
     def _keep_whole(self, order: Lookahead, selection: Selection, has_meaning: bool) -> None:
         """Spends the budget on the best passages first, and leaves `order` to offer units of the others."""
@@ -148,17 +154,19 @@ class Job:
                 selection.try_units(place, (WHOLE,))
 
     def _texts(self, kept: Kept) -> dict[int, str]:
-        tops = sorted((place for place in kept if place.parent is None), key=lambda place: place.passage)
-        return {place.passage: self._text(place, kept) for place in tops}
+        return {
+            position: self._text(place, kept) for position, place in self._places.items() if place in kept
+        }
 
     def _text(self, place: Place, kept: Kept) -> str:
         if VERBATIM in kept[place]:
             return self._passages[place.passage].text
         # Most passages do not change between two counts.
-        units, text = self._rendered.get(place, (None, ""))
-        if place.children or units != kept[place]:
-            _, text = self._rendered[place] = dict(kept[place]), render(place, kept)
-        return text
+        state, rendered = _state(place, kept), self._rendered.get(place)
+        if not rendered or rendered[0] != state:
+            found = pieces(place, kept)
+            rendered = self._rendered[place] = state, found, text_of(found)
+        return rendered[2]
 
     def _joined(self, kept: Kept) -> str:
         return SEPARATOR.join(self._frame(position, text) for position, text in self._texts(kept).items())
@@ -172,18 +180,28 @@ class Job:
         return (
             all_of(self._passages[position].text)
             if VERBATIM in self._kept[place]
-            else spans(place, self._kept)
+            else spans(self._rendered[place][1])
         )
 
 
-def by_words(places: list[Place], passages: list[Passage], query: str, ranked: bool) -> Lookahead:
-    order = Lookahead(Query(query))
+def by_words(places: list[Place], passages: list[Passage], query: Query, ranked: bool) -> Lookahead:
+    order = Lookahead(query)
     if places:
         own = [passages[place.passage] for place in places]
         outline = Outline([place.region for place in places], [passage.title for passage in own])
         scores = [passage.score for passage in own] if ranked else None
         order.add_outline(places, outline, rate_prose(outline, order.query, scores))
     return order
+
+
+def _state(place: Place, kept: Kept) -> object:
+    """All that is kept of a place, in a copy that can be compared."""
+    units = kept[place].copy()
+    return (
+        (units, [_state(child, kept) for child in place.children.values() if child in kept])
+        if place.children
+        else units
+    )
 
 
 def _verbatim(places: Sequence[Place]) -> Kept:

@@ -93,22 +93,18 @@ class Order:
     def add_outline(
         self, places: Sequence[Place], outline: Outline, chances: Floats, limit: float = np.inf
     ) -> None:
-        sizes = np.where(outline.opens, _OPENING_CHARS, outline.ends - outline.starts)
-        worth = np.where(outline.roles == Role.UNREAD, _BEST_OF_PASSAGE, 1.0) * chances
-        priorities = np.minimum(worth / _charged(sizes, Genre.PROSE), limit)
+        sizes = outline.ends - outline.starts
+        sizes[outline.opens] = _OPENING_CHARS
+        priorities = chances / _charged(sizes, Genre.PROSE)
+        priorities[outline.roles == Role.UNREAD] *= _BEST_OF_PASSAGE
+        priorities[priorities > limit] = limit
         duplicates = Duplicates(outline)
 
         def offers() -> Stream:
             for unit in best_first(priorities):
-                whole = duplicates.completed(unit)
-                if not duplicates.is_repeat(whole):
-                    place = places[outline.passages.item(whole)]
-                    yield Offer(priorities.item(unit), chances.item(unit), place, outline.units.item(whole))
-                    if (half := duplicates.other_half(whole)) is not None:
-                        place = places[outline.passages.item(half)]
-                        yield Offer(
-                            priorities.item(unit), chances.item(unit), place, outline.units.item(half), True
-                        )
+                for turn, part in enumerate(duplicates.in_place_of(unit)):
+                    place, own = places[outline.passages.item(part)], outline.units.item(part)
+                    yield Offer(priorities.item(unit), chances.item(unit), place, own, turn > 0)
             # Only a very large budget reaches what a long outline left unscored.
             for place in places if outline.is_narrowed else ():
                 prose = place.region.genre is Genre.PROSE
@@ -130,7 +126,7 @@ class Order:
                 self.add(rest)
             if self._is_new(offer):
                 self._accompany(offer)
-                if offer.group or not offer.opens:
+                if not offer.opens or offer.group:
                     return offer
                 self.open(offer)
         raise StopIteration
@@ -140,13 +136,16 @@ class Order:
         if (place, unit) in self._offered:
             return False
         self._offered.add((place, unit))
-        gist = None if unit < 0 or offer.is_companion else place.region.gist(unit)
-        is_repeat = gist is not None and (place, gist) in self._gists
+        if unit < 0 or offer.is_companion or (gist := place.region.gist(unit)) is None:
+            return True
+        is_repeat = (place, gist) in self._gists
         self._gists.add((place, gist))
         return not is_repeat
 
     def _accompany(self, offer: Offer) -> None:
-        if offer.unit >= 0 and not offer.is_companion and len(self._offered) <= _MAX_ACCOMPANIED:
+        if offer.unit < 0 or offer.is_companion or len(self._offered) > _MAX_ACCOMPANIED:
+            return
+        if companions := offer.place.region.companions(offer.unit):
             self.add(
                 Offer(
                     offer.priority * _COMPANION_DECAY**step,
@@ -155,7 +154,7 @@ class Order:
                     unit,
                     True,
                 )
-                for step, unit in enumerate(offer.place.region.companions(offer.unit), 1)
+                for step, unit in enumerate(companions, 1)
             )
 
     def open(self, offer: Offer) -> None:
@@ -204,7 +203,8 @@ def _charged(sizes: Ints, genre: Genre) -> Ints:
 
 def best_first(priorities: Floats) -> Iterator[int]:
     """The positions with a positive priority, best first and ties to the earlier."""
-    positive = np.flatnonzero(priorities > 0)
-    order = positive[np.argsort(-np.log(priorities[positive]).round(6), kind="stable")]
+    positive = (priorities > 0).nonzero()[0]
+    # Fewer digits keep equal units equal, whatever order their parts were added in.
+    order = positive[np.rint(np.log(priorities[positive]) * -1e6).argsort(kind="stable")]
     for start in range(0, len(order), _BATCH):
         yield from order[start : start + _BATCH].tolist()

@@ -79,7 +79,7 @@ class Selection:
                 continue
             group = offer.group
             additions = self._additions(offer.place, group or (offer.unit,))
-            chars = self._chars(additions)
+            chars = self._chars(additions) + self._marker_chars(additions)
             if (
                 not additions
                 or (self._pending_chars + chars) * self._token_per_char <= self._room * _TRUSTED_SHARE
@@ -141,7 +141,7 @@ class Selection:
             self._passed_over.update(passed)
 
     def _cost(self, additions: list[_Addition]) -> float:
-        return self._chars(additions, markers=False) * self._token_per_char
+        return self._chars(additions) * self._token_per_char
 
     def try_units(self, place: Place, units: Sequence[int]) -> bool:
         """Keeps these units, with their context, if they fit."""
@@ -177,7 +177,7 @@ class Selection:
         additions = self._additions(place, (unit,))
         beside = [addition for addition in additions if addition[:2] != (place, unit)]
         share = 1.0 if offer.chance > _WINDOW_SHARE or not self.kept else _WINDOW_SHARE
-        chars = int(self._room * share / self._token_per_char) - self._chars(beside, markers=False)
+        chars = int(self._room * share / self._token_per_char) - self._chars(beside)
         cut = window(place.region, unit, self._order.query)
         for attempt in range(1, _MAX_WINDOW_TRIES + 1):
             if chars < _MIN_WINDOW_CHARS:
@@ -192,24 +192,27 @@ class Selection:
         """What keeping these units adds: themselves, their context, and the same for each region above."""
         additions: list[_Addition] = []
         wanted: dict[int, Part] = dict.fromkeys(units)
-        context = [other for unit in units if unit >= 0 for other in place.region.context(unit)]
+        for unit in units:
+            for other in place.region.context(unit) if unit >= 0 else ():
+                wanted[other] = None
         while True:
             kept = self.kept.get(place, _NOTHING)
             if WHOLE in kept or VERBATIM in kept:
                 return []
-            for unit, part in (
-                wanted | dict.fromkeys(other for other in context if other not in wanted)
-            ).items():
+            for unit, part in wanted.items():
                 if unit not in kept or (part is None and kept[unit] is not None):
                     additions.append((place, unit, part))
                 elif part is not None and kept[unit] is None:
                     return []  # the unit that holds the region is kept whole
             if place.parent is None:
                 return additions
-            wanted, context = {place.unit: place}, list(place.parent.region.inner_context(place.unit))
+            wanted = {place.unit: place}
+            for other in place.parent.region.inner_context(place.unit):
+                wanted.setdefault(other)
             place = place.parent
 
-    def _chars(self, additions: list[_Addition], markers: bool = True) -> int:
+    @staticmethod
+    def _chars(additions: list[_Addition]) -> int:
         chars = 0
         for place, unit, part in additions:
             region = place.region
@@ -217,14 +220,16 @@ class Selection:
                 chars += len(region.text)
             elif part is None:
                 chars += region.ends.item(unit) - region.starts.item(unit) + 1
-                kept = self.kept.get(place, _NOTHING)
-                if (
-                    markers
-                    and unit - 1 not in kept
-                    and unit + 1 not in kept
-                    and (place, unit - 1, None) not in additions[:40]
-                ):
-                    chars += _MARKER_CHARS[region.genre]
+        return chars
+
+    def _marker_chars(self, additions: list[_Addition]) -> int:
+        """A unit with no kept neighbour opens one more gap."""
+        chars = 0
+        for place, unit, part in additions:
+            kept = self.kept.get(place, _NOTHING)
+            is_apart = unit >= 0 and part is None and unit - 1 not in kept and unit + 1 not in kept
+            if is_apart and (place, unit - 1, None) not in additions[:40]:
+                chars += _MARKER_CHARS[place.region.genre]
         return chars
 
     def _apply(self, additions: list[_Addition]) -> None:

@@ -10,13 +10,14 @@ import numpy as np
 
 from ..lexical.needles import Query
 from ..lexical.rank_prior import rank_prior
-from ..lexical.scanning import scan
+from ..lexical.scanning import scan_once
 from ..passage import Passage
 from .formats import parse
 from .formats.lines import Lines
 from .formats.prose import Prose, Units
 from .region import SHORT_GROUP_CHARS, Kind, Region, Role
 from .scoring.model import relative
+from .scoring.outline import title_above
 from .view import View
 
 logger = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ _RANK_WEIGHT = 0.1
 
 
 def parse_passages(
-    passages: Sequence[Passage], query: str, kind: Kind | None, ranked: bool
+    passages: Sequence[Passage], query: Query, kind: Kind | None, ranked: bool
 ) -> dict[int, Region]:
     """By position, without the blank ones."""
     unread = _unpromising(passages, query, ranked)
@@ -41,12 +42,13 @@ def parse_passages(
     }
 
 
-def _unpromising(passages: Sequence[Passage], query: str, ranked: bool) -> set[int]:
+def _unpromising(passages: Sequence[Passage], query: Query, ranked: bool) -> set[int]:
     if len(passages) <= _MIN_PARSED or sum(len(passage.text) for passage in passages) <= _PARSED_CHARS:
         return set()
-    texts = [f"{passage.title or ''}\n{passage.text}\n" for passage in passages]
+    # As the outline will join them, so that this search serves it too.
+    texts = [f"{title_above(passage.text, passage.title)}{passage.text}\n" for passage in passages]
     lengths = np.array(list(map(len, texts)))
-    promise = relative(scan(Query(query), "".join(texts)).per_unit(lengths.cumsum() - lengths).bm25(lengths))
+    promise = relative(scan_once(query, "".join(texts)).per_unit(lengths.cumsum() - lengths).bm25(lengths))
     if ranked:
         promise += _RANK_WEIGHT * rank_prior([passage.score for passage in passages])
     order = np.argsort(-promise.round(6), kind="stable")

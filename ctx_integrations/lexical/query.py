@@ -5,13 +5,16 @@ import unicodedata
 from collections.abc import Container
 from copy import copy
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .breaks import mend
 from .folding import unaccent
 from .stems import stem
 from .terms import Form, analyse, is_searched, plain_word, search_form
 from .words import AFTER_THE_VERB, BEFORE_A_NAME, COMMON_NAMES, STOP_WORDS, VERB_PARTICLES
+
+if TYPE_CHECKING:
+    from .scanning import Hits
 
 # Of a longer query the first and the last terms count: people ask before or after what they paste.
 MAX_TERMS = 192
@@ -79,6 +82,8 @@ class Query:
                     if previous and previous != key:
                         self._gaps.setdefault((previous, key), gap)
                     previous, gap = key, 0
+        self.scanned: tuple[str, Hits] | None = None
+        """A text with its hits, so that its parts need no search of their own. See `scanning.scan_once`."""
         self.all_terms = list(terms.values())
         self.terms = self.all_terms.copy()
         """Those that a text is scanned for: at most `MAX_TERMS`."""
@@ -124,7 +129,9 @@ class Query:
     def extended(self, words: str, weight: float) -> "Query":
         known = {term.key for term in self.terms}
         added = [term._replace(weight=weight) for term in Query(words).terms if term.key not in known]
-        return self._with(self.terms + added, self.pairs)
+        result = self._with(self.terms + added, self.pairs)
+        result.scanned = None if added else self.scanned
+        return result
 
     def _with(self, terms: list[Term], pairs: list[tuple[int, int, int]]) -> "Query":
         result = copy(self)

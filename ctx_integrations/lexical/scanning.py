@@ -129,6 +129,10 @@ def scan(query: Query, text: str) -> Hits:
     weights = np.array(of_words + of_phrases)
     if not query.terms or not text:
         return Hits(*_NOTHING, weights)
+    if query.scanned and (start := _place_in(query.scanned[0], text)) >= 0:
+        known = query.scanned[1]
+        inside = (known.offset >= start) & (known.offset < start + len(text))
+        return Hits(known.term[inside], known.offset[inside] - start, known.grade[inside], weights)
     limit = max(_MAX_HITS // (len(text) // _BLOCK_CHARS + 1), _BLOCK_CHARS // _CHARS_PER_HIT)
     unmatched = {number: term for number, term in enumerate(query.terms) if may_be_mistyped(term)}
     found: list[Found] = []
@@ -146,6 +150,24 @@ def scan(query: Query, text: str) -> Hits:
     term, offset, grade = _together(found)
     del found
     return _with_phrases(query, Hits(*_in_order(term, offset, grade, len(text)), weights))
+
+
+def scan_once(query: Query, text: str) -> Hits:
+    """`scan`, after which the query finds its terms in any part of this text without a search.
+
+    Only the first text is remembered, and only one too short to have its hits thinned.
+    """
+    hits = scan(query, text)
+    if not query.scanned and len(text) <= _BLOCK_CHARS:
+        query.scanned = text, hits
+    return hits
+
+
+def _place_in(whole: str, part: str) -> int:
+    """Where `part` starts in `whole`, or -1 unless it stands there between white space."""
+    start = whole.find(part)
+    edges = whole[start - 1 : start] + whole[start + len(part) : start + len(part) + 1]
+    return -1 if edges.strip() else start
 
 
 def _scan_block(query: Query, block: str, unmatched: dict[int, Term], limit: int) -> tuple[Found, Found]:

@@ -10,17 +10,17 @@ from ..select import Kept
 from ..view import Span
 from .json import json_pieces, whole_json
 from .lines import line_pieces
-from .pieces import Piece
+from .pieces import Piece as Piece
 from .prose import prose_pieces
 
 
-def render(place: Place, kept: Kept) -> str:
-    return "".join(piece.text for piece in _pieces(place, kept))
+def text_of(found: list[Piece]) -> str:
+    return "".join([piece.text for piece in found])
 
 
-def spans(place: Place, kept: Kept) -> tuple[Span, ...]:
+def spans(found: list[Piece]) -> tuple[Span, ...]:
     merged: list[Span] = []
-    for start, end in sorted(piece.view.locate(*piece.span) for piece in _pieces(place, kept) if piece.view):
+    for start, end in sorted(piece.view.locate(*piece.span) for piece in found if piece.view):
         if merged and start <= merged[-1][1]:
             merged[-1] = merged[-1][0], max(end, merged[-1][1])
         elif end > start:
@@ -28,14 +28,14 @@ def spans(place: Place, kept: Kept) -> tuple[Span, ...]:
     return tuple(merged)
 
 
-def _pieces(place: Place, kept: Kept) -> list[Piece]:
+def pieces(place: Place, kept: Kept) -> list[Piece]:
     region, units = place.region, kept.get(place, {})
     if WHOLE in units or VERBATIM in units:
         return [
             whole_json(region) if isinstance(region, Json) else Piece.of(region.view, 0, len(region.text))
         ]
     parts = [
-        (unit, _pieces(part, kept) if isinstance(part, Place) else part)
+        (unit, pieces(part, kept) if isinstance(part, Place) else part)
         for unit, part in sorted(units.items())
     ]
     if isinstance(region, Json):

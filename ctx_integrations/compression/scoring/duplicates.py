@@ -25,11 +25,17 @@ class Duplicates:
         self._earlier: dict[bytes, list[int]] = {}
         self._searches = 0
 
-    def completed(self, unit: int) -> int:
+    def in_place_of(self, unit: int) -> tuple[int, ...]:
+        """What to offer: nothing for a repeat, and for a sentence that a chunk's edge cut, all of it."""
+        is_cut = self._searches < _MAX_FRAGMENT_SEARCHES and self._may_be_fragment(unit)
+        whole = self._completed(unit) if is_cut else unit
+        if self.is_repeat(whole):
+            return ()
+        return (whole, *self._other_half(whole)) if is_cut and self._may_be_fragment(whole) else (whole,)
+
+    def _completed(self, unit: int) -> int:
         """The sentence of which a chunk's edge cut this unit off, where another chunk has it whole."""
         outline = self._outline
-        if self._searches >= _MAX_FRAGMENT_SEARCHES or not self._may_be_fragment(unit):
-            return unit
         self._searches += 1
         words = outline.text_of(unit)
         holders = [
@@ -41,15 +47,13 @@ class Duplicates:
         ]
         return max([unit, *holders], key=lambda other: outline.ends[other] - outline.starts[other])
 
-    def other_half(self, unit: int) -> int | None:
+    def _other_half(self, unit: int) -> tuple[int, ...]:
         """Where a chunk ends or starts inside this sentence, its rest in the chunk that overlaps there."""
-        if self._searches >= _MAX_FRAGMENT_SEARCHES or not self._may_be_fragment(unit):
-            return None
         words = self._outline.text_of(unit)
         for other, others in self._edges:
             if other != unit and (_runs_into(words, others) or _runs_into(others, words)):
-                return other
-        return None
+                return (other,)
+        return ()
 
     @cached_property
     def _edges(self) -> list[tuple[int, str]]:
@@ -61,10 +65,8 @@ class Duplicates:
 
     def is_repeat(self, unit: int) -> bool:
         """Whether a sentence that says the same was asked about before."""
-        if self._outline.ends[unit] - self._outline.starts[unit] > _MAX_COMPARED_CHARS:
-            return False
-        earlier = self._earlier.setdefault(self._gist(unit), [])
-        if any(self._say_the_same(unit, other) for other in earlier):
+        earlier = self._earlier.setdefault(gist := self._gist(unit), [])
+        if earlier and gist and any(self._say_the_same(unit, other) for other in earlier):
             return True
         if len(earlier) < _MAX_COMPARED:
             earlier.append(unit)
@@ -84,7 +86,11 @@ class Duplicates:
         return before[0] == before[1] or bool(across_passages and not all(before))
 
     def _gist(self, unit: int) -> bytes:
-        words = self._outline.text_of(unit)[:_MAX_COMPARED_CHARS].casefold().encode("utf-8", "surrogatepass")
+        """Empty for a unit that is too long to compare."""
+        start, end = self._outline.starts.item(unit), self._outline.ends.item(unit)
+        if end - start > _MAX_COMPARED_CHARS:
+            return b""
+        words = self._outline.text[start:end].casefold().encode("utf-8", "surrogatepass")
         return words.translate(None, _NOT_SIGNIFICANT).rstrip(b".")
 
     def _gist_before(self, unit: int) -> bytes:

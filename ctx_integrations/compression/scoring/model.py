@@ -51,7 +51,7 @@ def softmax(logits: Floats) -> Floats:
 
 def relative(scores: Floats) -> Floats:
     """As shares of the best."""
-    shares: Floats = scores / (scores.max() or 1.0)
+    shares: Floats = scores / (scores[scores.argmax()] or 1.0)
     return shares
 
 

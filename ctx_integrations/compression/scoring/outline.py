@@ -27,7 +27,7 @@ class Outline:
         tables, shifts, leads = [], [], []
         offset = count = block = 0
         for region, title in zip(regions, titles, strict=True):
-            lead = f"{title}\n" if title and not region.text.startswith(title) else ""
+            lead = title_above(region.text, title)
             table = _table_of(region)
             if lead:
                 # The title heads every unit that has no heading of its own.
@@ -100,6 +100,10 @@ class Outline:
         for unit, line in edges.items():
             if counts[line] >= _MIN_PAGES:
                 self.roles[unit] = Role.FURNITURE
+
+
+def title_above(text: str, title: str | None) -> str:
+    return f"{title}\n" if title and not text.startswith(title) else ""
 
 
 def _table_of(region: Region) -> Ints:

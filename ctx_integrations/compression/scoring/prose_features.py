@@ -10,7 +10,7 @@ from ...lexical.arrays import Floats, Ints
 from ...lexical.bm25 import saturation
 from ...lexical.needles import Query
 from ...lexical.rank_prior import falling_scores, rank_prior
-from ...lexical.scanning import Hits, scan
+from ...lexical.scanning import Hits, scan_once
 from ..region import Role
 from .framing import without_framing
 from .intent import answer_shape
@@ -34,7 +34,7 @@ _ROLES = np.array(_MARKED_ROLES)[:, None]
 def prose_features(outline: Outline, query: Query, scores: Sequence[float | None] | None = None) -> Features:
     """`scores` are given where the passages come best first. A long outline is narrowed in place."""
     query = without_framing(query)
-    hits = scan(query, outline.text)
+    hits = scan_once(query, outline.text)
     if outline.size > MAX_UNITS:
         outline.narrow(_best_stretches(outline, hits))
         hits = hits.where(hits.offset < outline.ends[outline.starts.searchsorted(hits.offset, "right") - 1])
