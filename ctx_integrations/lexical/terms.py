@@ -20,7 +20,7 @@ from .words import ENGLISH_STOP_WORDS, KOREAN_PARTICLE, NAMES, STOP_WORDS, UNSPA
 
 # Raise it with any change to the terms that a text gives, or to what an index derives from them: a saved
 # index is then read from its texts again.
-ANALYSIS_VERSION = 2
+ANALYSIS_VERSION = 3
 
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _ALPHABETIC = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"

@@ -7,17 +7,19 @@ from numpy.typing import NDArray
 
 from ..lexical.arrays import Floats, Ints
 from ..lexical.query import Term
-from .corpus import Corpus, View
+from .corpus import AFTER, BEFORE, Corpus, View
 from .lookup import Matches
-from .selection import highest
+from .selection import least_of_best
 from .turns import asks_when, role_asked_about
+
+Scores = NDArray[np.float32]
 
 # How many of the strongest rows bring their neighbours in as candidates.
 _LENDERS = 24
-# What a term counts for one turn away, two turns away, and in a question just before.
-_NEXT_TURN = 0.25
-_SECOND_TURN = 0.2
-_QUESTION = 0.6
+# What a match counts for one turn away, two turns away, and in a question just before.
+_NEXT_TURN = 0.2
+_SECOND_TURN = 0.16
+_QUESTION = 0.5
 _THREAD_SHARE = 0.3
 _SPEAKER_GAIN = 1.0
 # Once a name has picked the speaker, it says little more as a term: people address each other by name.
@@ -29,76 +31,74 @@ _ASKING_LOSS = 0.15
 _TIME_GAIN = 0.4
 
 # Looking these up takes fewer NumPy calls than working them out, and the calls are most of a recall's time.
-# A line for each turn of `_around`, and a column for whether the turn before holds a question.
-_SHARES = np.array(
-    [[_NEXT_TURN, _QUESTION], [_NEXT_TURN] * 2, [_SECOND_TURN] * 2, [_SECOND_TURN] * 2], np.float32
-)
+_SHARES = np.array([_NEXT_TURN, _NEXT_TURN, _SECOND_TURN, _SECOND_TURN])
+_QUESTION_FACTORS = np.array([1, _QUESTION / _NEXT_TURN])
 _OPENING_BY_LENGTH = 1 + _OPENING_GAIN * (np.arange(_OPENING_TERMS + 1) / _OPENING_TERMS) ** 2
 _ASKING_FACTORS = np.array([1, 1 - _ASKING_LOSS])
 _SPEAKER_FACTORS = np.array([1, 1 + _SPEAKER_GAIN])
 _TIME_FACTORS = np.array([1, 1 + _TIME_GAIN])
 
 
-def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: NDArray[np.float32]) -> Ints:
+def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: Scores) -> Ints:
     """The rows, and those within two turns of the strongest, in the order added."""
-    lenders = rows.take(highest(corpus, rows, scores, _LENDERS))
+    lenders = rows.compress(scores >= least_of_best(scores, _LENDERS))
     is_found = np.zeros(len(corpus.alive), bool)
-    is_found[np.concatenate((rows, *_around(view, lenders)))] = True
+    is_found[rows] = is_found[view.around.take(lenders, 0)] = True
     # Row 0 stands for no neighbour.
     is_found[0] = False
     return corpus.in_order_added(is_found.nonzero()[0])
 
 
-def _around(view: View, rows: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    """The turns one before and one after each row, and then those two before and two after."""
-    before, after = view.before.take(rows), view.after.take(rows)
-    return before, after, view.before.take(before), view.after.take(after)
-
-
 def in_context(
-    corpus: Corpus, view: View, rows: Ints, query: str, matches: Matches, weights: Floats
+    corpus: Corpus, view: View, rows: Ints, scores: Scores, query: str, matches: Matches, weights: Floats
 ) -> Floats:
-    """The relevance of `rows`, on any scale."""
-    # A table of impacts, with a line for each term. Its column 0 is for all other rows, and is cleared.
-    width = len(rows) + 1
-    column_of: NDArray[np.integer] = np.zeros(len(corpus.alive), np.min_scalar_type(width))
-    column_of[rows] = np.arange(1, width)
-    cells = np.arange(0, len(weights) * width, width).repeat(matches.sizes)
-    cells += column_of.take(matches.rows)
-    impacts = np.zeros((len(weights), width), np.float32)
-    impacts.ravel()[cells] = matches.impacts
-    impacts[:, 0] = 0
-    own = impacts[:, 1:].copy()
-
-    thread = corpus.thread.take(rows)
-    in_thread = thread > 0
-    speakers = corpus.speaker.take(rows) * in_thread
+    """The relevance of `rows`, on any scale. `scores` has every row's own, from `matches` and `weights`."""
+    thread, speakers = corpus.thread.take(rows), corpus.speaker.take(rows)
+    is_mixed = np.count_nonzero(thread) < len(rows)
+    if is_mixed:
+        speakers *= thread > 0
     speaker, name = _speaker_asked_about(corpus, speakers, query, matches.terms)
+    most = sum(weights.tolist())
     if name is not None:
-        impacts[name] = 0
-        weights = weights.copy()
-        weights[name] *= _NAME_WEIGHT
+        surplus = (1 - _NAME_WEIGHT) * weights.item(name)
+        scores, most = _lowered(scores, matches, name, surplus), most - surplus
 
-    before, after, *_ = around = _around(view, rows)
-    lent = impacts.take(column_of.take(np.concatenate(around)), 1).reshape(-1, len(around), len(rows))
-    lent *= _SHARES.take(corpus.has_question.take(before), 1)
-    own += (1 - own) * np.maximum.reduce(lent, 1)
-    relevance: Floats = np.add.reduce(own * weights[:, None])
+    around = view.around.take(rows, 0).T.copy()
+    before, after = around[BEFORE], around[AFTER]
+    lent = scores.take(around).astype(np.float64)
+    lent[BEFORE] *= _QUESTION_FACTORS.take(corpus.has_question.take(before))
+    relevance: Floats = scores.take(rows).astype(np.float64)
+    # The more of the query a turn holds itself, the less its neighbours add.
+    relevance += _SHARES.dot(lent) * (1 - relevance / most)
 
-    # A row with no thread is a thread of its own.
     best_of_thread = np.zeros(len(corpus.threads) + 1)
     np.maximum.at(best_of_thread, thread, relevance)
-    relevance += _THREAD_SHARE * np.where(in_thread & (relevance > 0), best_of_thread.take(thread), relevance)
+    best = best_of_thread.take(thread)
+    if is_mixed:
+        # A row with no thread is a thread of its own.
+        best = np.where(thread, best, relevance)
+    best *= _THREAD_SHARE
+    best *= np.sign(relevance)
+    relevance += best
 
     if view.whole_threads:
         opens = (before == 0) & (after > 0)
         relevance *= _OPENING_BY_LENGTH.take(corpus.length.take(rows) * opens, mode="clip")
-    relevance *= _ASKING_FACTORS.take(corpus.ends_in_question.take(rows) & in_thread)
+    relevance *= _ASKING_FACTORS.take(corpus.is_asking_turn.take(rows))
     if speaker:
         relevance *= _SPEAKER_FACTORS.take(speakers == speaker)
     if asks_when(query):
         relevance *= _TIME_FACTORS.take(corpus.tells_time.take(rows))
     return relevance
+
+
+def _lowered(scores: Scores, matches: Matches, place: int, weight: float) -> Scores:
+    """The scores, had the term at `place` weighed that much less."""
+    start = matches.sizes[:place].sum()
+    of_term = slice(start, start + matches.sizes[place])
+    lowered = scores.copy()
+    lowered[matches.rows[of_term]] -= weight * matches.impacts[of_term]
+    return lowered
 
 
 def _speaker_asked_about(

@@ -27,9 +27,10 @@ from .vocabulary import Vocabulary, term_lengths, unpack
 Record = tuple[str, str | None, str | None, Time | None, float | None, str | None]
 """A passage's own fields. A tuple is ten times as quick to make, which is most of the time of a load."""
 
+BEFORE, AFTER, _TWO_BEFORE, _TWO_AFTER = range(4)
+
 _RECORDED = "text", "id", "title", "updated_at", "confidence", "thread"
 _record_of = attrgetter(*_RECORDED)
-_FILLERS = [getattr(Passage, name).__set__ for name in (*_RECORDED, "score", "metadata")]
 _NO_METADATA: Mapping[str, Any] = {}
 _NO_RECORD: Record = _record_of(Passage(""))
 _COLUMNS = (
@@ -41,18 +42,22 @@ _COLUMNS = (
     "thread",
     "speaker",
     "has_question",
-    "ends_in_question",
+    "is_asking_turn",
     "tells_time",
-    "before",
-    "after",
+    "around",
 )
 
 
+class _Unfrozen:
+    __slots__ = Passage.__slots__
+
+
 def passage_of(record: Record, metadata: Mapping[str, Any], score: float | None = None) -> Passage:
-    """Fills the slots itself, since a frozen class's constructor takes three times as long."""
-    passage = object.__new__(Passage)
-    for fill, value in zip(_FILLERS, (*record, score, metadata), strict=True):
-        fill(passage, value)
+    """Fills an unfrozen twin and then freezes it, since `Passage`'s constructor takes five times as long."""
+    made: Any = _Unfrozen()
+    made.text, made.id, made.title, made.updated_at, made.confidence, made.thread = record
+    made.score, made.metadata, made.__class__ = score, metadata, Passage
+    passage: Passage = made
     return passage
 
 
@@ -72,10 +77,18 @@ class View(NamedTuple):
     size: int
     visible: Flags | None
     """None where every row with a term is visible."""
-    before: Ints
-    after: Ints
+    around: Ints
+    """For each row, the turns one before and one after it, and then those two before and two after."""
     whole_threads: bool = True
     """Whether a turn with none before it is the first of its thread."""
+
+
+def linked(earlier: Ints, later: Ints, size: int) -> Ints:
+    """`View.around` for `size` rows, where each of `earlier` is just before the same place in `later`."""
+    around = np.zeros((size, 4), np.intp)
+    around[later, BEFORE], around[earlier, AFTER] = earlier, later
+    around[later, _TWO_BEFORE], around[earlier, _TWO_AFTER] = around[earlier, BEFORE], around[later, AFTER]
+    return around
 
 
 class Corpus:
@@ -98,10 +111,9 @@ class Corpus:
         self.thread = np.zeros(1, np.intp)
         self.speaker = np.zeros(1, np.intp)
         self.has_question = np.zeros(1, bool)
-        self.ends_in_question = np.zeros(1, bool)
+        self.is_asking_turn = np.zeros(1, bool)
         self.tells_time = np.zeros(1, bool)
-        self.before = np.zeros(1, np.intp)
-        self.after = np.zeros(1, np.intp)
+        self.around = np.zeros((1, 4), np.intp)
         self._row_of: dict[str, int] = {}
         self._last_of_thread: dict[int, int] = {}
         self._fields: dict[str, Field] = {}
@@ -213,7 +225,9 @@ class Corpus:
             "thread": [0 if p.thread is None else self.threads[str(p.thread)] for p in passages],
             "speaker": [self.speakers[name] if name else 0 for name, _ in labels],
             "has_question": ["?" in p.text or "？" in p.text for p in passages],
-            "ends_in_question": [p.text.rstrip().endswith(("?", "？")) for p in passages],
+            "is_asking_turn": [
+                p.thread is not None and p.text.rstrip().endswith(("?", "？")) for p in passages
+            ],
             "tells_time": tells_time,
         }
         # A copy, so that reusing one dictionary for the next user cannot move passages between users.
@@ -224,9 +238,7 @@ class Corpus:
         """The batch's ids must be distinct."""
         first = len(self.records)
         rows = range(first, first + len(batch.records))
-        for name, values in (
-            batch.columns | {"place": np.arange(first, rows.stop), "before": 0, "after": 0}
-        ).items():
+        for name, values in (batch.columns | {"place": np.arange(first, rows.stop), "around": 0}).items():
             setattr(self, name, written(getattr(self, name), rows, values))
         self.postings.extend(batch.texts)
         self.vectors.put(first, batch.vectors)
@@ -241,8 +253,8 @@ class Corpus:
                 old = self._row_of[id_]
                 self.place[row] = self.place[old]
                 changed_thread |= bool(self.thread[old] != thread)
-                self._link(thread, self.before[old], row)
-                self._link(thread, row, self.after[old])
+                self._link(thread, self.around[old, BEFORE], row)
+                self._link(thread, row, self.around[old, AFTER])
                 self._kill(old)
             elif thread:
                 self._link(thread, self._last_of_thread.get(thread, 0), row)
@@ -250,7 +262,7 @@ class Corpus:
             if id_ is not None:
                 self._row_of[id_] = row
         if changed_thread:
-            self.before, self.after = self._neighbours(self.alive)
+            self.around = self._neighbours(self.alive)
             self._find_last_turns()
 
     def rows_of(self, ids: Iterable[str]) -> list[int]:
@@ -261,34 +273,37 @@ class Corpus:
         for row in rows:
             if (id_ := self.records[row][1]) is not None:
                 del self._row_of[id_]
-            self._link(int(self.thread[row]), self.before[row], self.after[row])
+            self._link(int(self.thread[row]), *self.around[row, :2].tolist())
             self._kill(row)
 
     def _find_last_turns(self) -> None:
-        last = (self.alive & (self.after == 0)).nonzero()[0]
+        last = (self.alive & (self.around[:, AFTER] == 0)).nonzero()[0]
         self._last_of_thread = dict(zip(self.thread[last].tolist(), last.tolist(), strict=True))
 
     def _link(self, thread: int, earlier: int, later: int) -> None:
+        around = self.around.data
+        first, last = around[earlier, BEFORE], around[later, AFTER]
         if earlier:
-            self.after[earlier] = later
+            around[earlier, AFTER], around[earlier, _TWO_AFTER] = later, last
         if later:
-            self.before[later] = earlier
+            around[later, BEFORE], around[later, _TWO_BEFORE] = earlier, first
         else:
             self._last_of_thread[thread] = earlier
+        if first:
+            around[first, _TWO_AFTER] = later
+        if last:
+            around[last, _TWO_BEFORE] = earlier
 
     def _kill(self, row: int) -> None:
         self.alive[row] = False
         self.records[row], self.metadata[row], self.postings.texts[row] = _NO_RECORD, _NO_METADATA, b""
         self.size -= 1
 
-    def _neighbours(self, visible: Flags) -> tuple[Ints, Ints]:
+    def _neighbours(self, visible: Flags) -> Ints:
         rows = (visible & (self.thread > 0)).nonzero()[0]
         rows = rows[np.lexsort((self.place[rows], self.thread[rows]))]
         joined = self.thread[rows[1:]] == self.thread[rows[:-1]]
-        earlier, later = rows[:-1][joined], rows[1:][joined]
-        before, after = np.zeros_like(self.before), np.zeros_like(self.after)
-        before[later], after[earlier] = earlier, later
-        return before, after
+        return linked(rows[:-1][joined], rows[1:][joined], len(self.around))
 
     def meeting(self, filter: Filter) -> Flags:
         """Which rows are alive and meet the filter."""
@@ -305,11 +320,11 @@ class Corpus:
 
     def view(self, filter: Filter) -> View:
         if not filter:
-            return View(self.size, self.alive if self.dead else None, self.before, self.after)
+            return View(self.size, self.alive if self.dead else None, self.around)
         visible = self.meeting(filter)
         rows = visible.nonzero()[0]
-        neighbours = np.append(self.before[rows], self.after[rows])
+        neighbours = self.around[rows, :2]
         if (visible[neighbours] | (neighbours == 0)).all():
-            return View(len(rows), visible, self.before, self.after)
+            return View(len(rows), visible, self.around)
         # Users can share a thread's name; another's turn must lend nothing, and must not part two of ours.
-        return View(len(rows), visible, *self._neighbours(visible))
+        return View(len(rows), visible, self._neighbours(visible))

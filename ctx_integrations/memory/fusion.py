@@ -16,7 +16,7 @@ from ..lexical.query import Query
 from ..lexical.rank_prior import falling_scores, rank_prior
 from ..limits import check_query
 from ..passage import Passage, Time
-from .corpus import Corpus, View
+from .corpus import Corpus, View, linked
 from .formula import (
     HALF_LIFE,
     WEIGHTS,
@@ -115,10 +115,10 @@ def _as_corpus(passages: Sequence[Passage], seconds: Floats) -> tuple[Corpus, Vi
     # Without ids, since two hits that share one must not replace each other.
     unnamed = [Passage(passage.text, title=passage.title, thread=passage.thread) for passage in passages]
     corpus.add(corpus.prepare(unnamed, seconds=seconds))
-    return corpus, View(len(passages), None, *_neighbours(passages, len(corpus.before)), whole_threads=False)
+    return corpus, View(len(passages), None, _neighbours(passages, len(corpus.around)), whole_threads=False)
 
 
-def _neighbours(passages: Sequence[Passage], size: int) -> tuple[Ints, Ints]:
+def _neighbours(passages: Sequence[Passage], size: int) -> Ints:
     """A ranked list has lost the order of its threads. Ids that count up, "turn-9" and "turn-10", tell it."""
     row_of = {}
     for row, passage in enumerate(passages, 1):
@@ -126,11 +126,13 @@ def _neighbours(passages: Sequence[Passage], size: int) -> tuple[Ints, Ints]:
             stem = passage.id.rstrip(digits)
             if 0 < len(passage.id) - len(stem) <= _MAX_ID_DIGITS:
                 row_of[str(passage.thread), stem, int(passage.id[len(stem) :])] = row
-    before, after = np.zeros((2, size), np.intp)
-    for (thread, stem, number), row in row_of.items():
-        before[row] = row_of.get((thread, stem, number - 1), 0)
-        after[row] = row_of.get((thread, stem, number + 1), 0)
-    return before, after
+    pairs = [
+        (row, after)
+        for (thread, stem, number), row in row_of.items()
+        if (after := row_of.get((thread, stem, number + 1)))
+    ]
+    earlier, later = np.array(pairs, np.intp).reshape(-1, 2).T
+    return linked(earlier, later, size)
 
 
 def _lift(relevance: Floats, places: Sequence[int]) -> None:

@@ -1,11 +1,12 @@
 """The recall index. After any series of writes it answers exactly as one built from what is left.
 
-The functions under the class are for the adapters. They take a write or a recall in two steps, first the
-model's and then the index's, so that the first can be awaited, timed or kept outside a lock.
+The functions under the class are for the adapters, and are not exported. They list and save an index's
+passages, and take a write or a recall in two steps: first the model's and then the index's, so that the first
+can be awaited, timed or kept outside a lock.
 """
 
 import asyncio
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from numbers import Integral
 from typing import Any, Self
@@ -36,6 +37,7 @@ from .pasted import pasted_share
 from .recalled import Recalled
 from .relevance import covering_rows, relevant_rows
 from .saving import FilePath, MetadataOf, Saved
+from .selection import in_falling_order
 from .times import read_now
 
 # Dead rows are dropped once they outnumber the live ones by this many, so a write's mean cost is flat.
@@ -183,13 +185,13 @@ class Index:
                     corpus, view, (rows, relevance), vector, pasted_share(asked), pool
                 )
             recency = decay(corpus.seconds.take(rows), now, self._scorer.half_life)
-            parts = relevance, recency, corpus.confidence.take(rows)
-            scores = self._scorer.score(*parts)
-            best = (-scores).argsort(kind="stable")[:k]
-            values = np.array((scores, *parts)).take(best, 1).T.tolist()
+            confidence = corpus.confidence.take(rows)
+            scores = self._scorer.score(relevance, recency, confidence)
+            best = in_falling_order(scores, k)
+            values = np.array((scores, relevance, recency, confidence)).take(best, 1).T.tolist()
             found = [
-                passage_of(corpus.records[row], with_parts(corpus.metadata[row], shown[1:]), shown[0])
-                for row, shown in zip(rows.take(best).tolist(), values, strict=True)
+                passage_of(corpus.records[row], with_parts(corpus.metadata[row], parts), score)
+                for row, (score, *parts) in zip(rows.take(best).tolist(), values, strict=True)
             ]
         return Recalled(found, query)
 
@@ -256,6 +258,23 @@ async def arecall(
     embedder = index._embedder_for(query, k)
     vector = await embedder.aquery_vector(query) if embedder else None
     return await asyncio.to_thread(index._recall, query, vector, k, moment, filter)
+
+
+def passages_in(index: Index, ids: Iterable[str] | None = None, filter: Filter = None) -> list[Passage]:
+    """Those of the ids that meet the filter; with no `ids`, all that meet it, in the order added."""
+    wanted = None if ids is None else dict.fromkeys(ids)
+    with index._reading:
+        corpus = index._corpus
+        met = corpus.meeting(filter)
+        rows = corpus.in_order_added(met.nonzero()[0]).tolist() if wanted is None else corpus.rows_of(wanted)
+        return [corpus.passage(row) for row in rows if met[row]]
+
+
+def passages_where(index: Index, holds: Callable[[Mapping[str, Any]], bool]) -> list[Passage]:
+    """Those of whose metadata `holds` is true, in the order added. It must not call the index."""
+    with index._reading:
+        corpus = index._corpus
+        return [corpus.passage(row) for row in corpus.live_rows().tolist() if holds(corpus.metadata[row])]
 
 
 def save_index(index: Index, path: FilePath, *, extra: Any = None, stored: MetadataOf | None = None) -> None:

@@ -68,12 +68,13 @@ def graded_matches(corpus: Corpus, view: View, query: Query) -> Matches:
     rare = [place for place, count in enumerate(holders) if count < _FEW_ROWS]
     if len(rare) > _MAX_APPROXIMATE_TERMS:
         rare = sorted(rare, key=holders.__getitem__)[:_MAX_APPROXIMATE_TERMS]
-    corpus.vocabulary.catch_up()
+    vocabulary, joins = corpus.vocabulary, query.joins
+    vocabulary.catch_up()
     for place, term in enumerate(terms):
-        joins = query.joins.get(term.key, ())
+        key = term.key
         if place in rare:
-            others = _approximate(corpus, view, term, joins, is_absent=not holders[place])
-        elif keys := corpus.vocabulary.spelled_like((joined(term.key), *joins), term.key):
+            others = _approximate(corpus, view, term, joins.get(key, ()), is_absent=not holders[place])
+        elif keys := vocabulary.spelled_like((joined(key), *joins.get(key, ())), key):
             others = _graded(corpus, view, dict.fromkeys(keys, RESPELLED))
         else:
             continue
@@ -100,7 +101,7 @@ def _matches(view: View, terms: Sequence[Term], postings: Sequence[Posting], hol
     return Matches(
         terms,
         np.array([idf(count, view.size) for count in holders]),
-        np.array([len(held) for held in rows[1:]], np.intp),
+        np.array([*map(len, rows[1:])], np.intp),
         np.concatenate(rows, dtype=np.intp),
         np.concatenate(impacts),
     )
@@ -156,6 +157,8 @@ def _merged(exact: Posting, others: Sequence[_Graded]) -> tuple[Posting, int]:
         impacts = np.minimum(impacts, min(exact[1].tolist()))
     if len(exact[0]):
         new = (exact[0].take(exact[0].searchsorted(rows), mode="clip") != rows).nonzero()[0]
+        if not len(new):
+            return exact, len(exact[0])
         rows, impacts = rows.take(new), impacts.take(new)
         grades = grades if isinstance(grades, float) else grades.take(new)
     held = grades * len(rows) if isinstance(grades, float) else math.fsum(grades.tolist())

@@ -47,6 +47,8 @@ _UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\b\.?"
 _DAY = r"(?P<day>[0-3]?[0-9])(?:st|nd|rd|th)?\b"
+_ASIAN_DAY = r"(?P<day>[1-3]?[0-9])[日号일]"
+_SEASON = "spring|summer|autumn|fall|winter"
 _YEAR = r"(?P<year>(?:19|20)[0-9]{2})"
 _COUNT = rf"(?P<count>[0-9]{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = rf"(?P<unit>{'|'.join(_UNIT_DAYS)})"
@@ -101,35 +103,38 @@ def _weekday(fields: _Fields, today: date) -> Period:
     return _days(today - timedelta((today.weekday() - _WEEKDAYS.index(fields["weekday"])) % 7 or 7), 1)
 
 
+def _days_back(count: int) -> Callable[[_Fields, date], Period]:
+    return lambda _, today: _days(today - timedelta(count), 1)
+
+
+_NEAR = {"this", "last", "past"}
+_YEARS = {"19", "20"}
+_NAMED = {month[:3] for month in _MONTHS}
+# Each form with its cues, of which a query must hold one. Most hold none, and then cost one search.
 # The most exact form comes first, since each takes its words out of the query.
-_FORMS: tuple[tuple[re.Pattern[str], Callable[[_Fields, date], Period]], ...] = tuple(
-    (re.compile(pattern, re.ASCII), read)
-    for pattern, read in (
-        (rf"\b{_YEAR}[-/](?P<month>[01][0-9])(?:[-/](?P<day>[0-3][0-9]))?(?![0-9])", _calendar),
-        (rf"\b{_YEAR}[年년] ?(?:(?P<month>1?[0-9])[月월] ?(?:(?P<day>[1-3]?[0-9])[日号일])?)?", _calendar),
-        (rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR}\b)?", _calendar),
-        (rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR}\b)?", _calendar),
-        (rf"\b{_MONTH},? (?:of )?{_YEAR}\b", _calendar),
+_FORMS: tuple[tuple[set[str], re.Pattern[str], Callable[[_Fields, date], Period]], ...] = tuple(
+    (cues, re.compile(pattern, re.ASCII), read)
+    for cues, pattern, read in (
+        (_YEARS, rf"\b{_YEAR}[-/](?P<month>[01][0-9])(?:[-/](?P<day>[0-3][0-9]))?(?![0-9])", _calendar),
+        (_YEARS, rf"\b{_YEAR}[年년] ?(?:(?P<month>1?[0-9])[月월] ?(?:{_ASIAN_DAY})?)?", _calendar),
+        (_NAMED, rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR}\b)?", _calendar),
+        (_NAMED, rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR}\b)?", _calendar),
+        (_NAMED, rf"\b{_MONTH},? (?:of )?{_YEAR}\b", _calendar),
         # Alone, "may", "march" and "2048" are more often a verb, a name or a number.
-        (rf"\b(?:in|during|last|this|early|late|mid)[ -]{_MONTH}", _calendar),
-        (rf"\b(?:in|during|of|early|late|year|spring|summer|autumn|fall|winter) {_YEAR}\b", _calendar),
-        (rf"\b{_COUNT} {_UNIT}s? ago\b", _ago),
-        (r"\b(?P<which>this|last|past) (?P<unit>weekend)\b", _this_or_last),
-        (rf"\b(?:the last|past) {_UNIT}\b(?! of)", _past),
-        (rf"\b(?:last|past) {_COUNT} {_UNIT}s\b(?! of)", _past),
-        (r"\b(?P<which>this|last) (?P<unit>week|month|year)\b(?! of)", _this_or_last),
-        (rf"\b(?:last|past) (?P<weekday>{'|'.join(_WEEKDAYS)})\b", _weekday),
-        (r"\bday before yesterday\b", lambda _, today: _days(today - timedelta(2), 1)),
-        (r"\b(?:yesterday|last night)\b", lambda _, today: _days(today - timedelta(1), 1)),
-        (r"\b(?:earlier today|this morning)\b", lambda _, today: _days(today, 1)),
+        (_NAMED, rf"\b(?:in|during|last|this|early|late|mid)[ -]{_MONTH}", _calendar),
+        (_YEARS, rf"\b(?:in|during|of|early|late|year|{_SEASON}) {_YEAR}\b", _calendar),
+        ({"ago"}, rf"\b{_COUNT} {_UNIT}s? ago\b", _ago),
+        (_NEAR, r"\b(?P<which>this|last|past) (?P<unit>weekend)\b", _this_or_last),
+        (_NEAR, rf"\b(?:the last|past) {_UNIT}\b(?! of)", _past),
+        (_NEAR, rf"\b(?:last|past) {_COUNT} {_UNIT}s\b(?! of)", _past),
+        (_NEAR, r"\b(?P<which>this|last) (?P<unit>week|month|year)\b(?! of)", _this_or_last),
+        (_NEAR, rf"\b(?:last|past) (?P<weekday>{'|'.join(_WEEKDAYS)})\b", _weekday),
+        ({"yesterday"}, r"\bday before yesterday\b", _days_back(2)),
+        ({"yesterday", "last"}, r"\b(?:yesterday|last night)\b", _days_back(1)),
+        ({"today", "this"}, r"\b(?:earlier today|this morning)\b", _days_back(0)),
     )
 )
-_FORMS_IN_WORDS = [form for form in _FORMS if not form[0].groupindex.keys() & {"year", "day"}]
-_DIGIT = re.compile("[0-9]")
-# Every form holds one of these, so most queries cost one search.
-_CUE = re.compile(
-    r"[0-9]|\b(?:ago|this|last|past|yesterday|today|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
-)
+_CUE = re.compile(rf"\b(?:{'|'.join(sorted({cue for cues, _, _ in _FORMS for cue in cues}))})", re.ASCII)
 # "option 3 may be cheaper", "this may help": no capital, a word after it, and no preposition before.
 _BEFORE_A_DATE = "on in of by from since until till before after around during between to"
 _NOT_AFTER_PREPOSITION = "".join(
@@ -142,12 +147,15 @@ _AS_VERB = re.compile(
 
 
 def periods_in(query: str, now: float) -> list[Period]:
-    text = " ".join(query[:_MAX_READ_CHARS].split())
-    if not _CUE.search(text.lower()):
+    text = query[:_MAX_READ_CHARS]
+    if not (held := _CUE.findall(text.lower())):
         return []
+    text = " ".join(text.split())
     text = (_AS_VERB.sub(r"\1|", text) if " ma" in text else text).lower()
     periods = []
-    for pattern, read in _FORMS if _DIGIT.search(text) else _FORMS_IN_WORDS:
+    for cues, pattern, read in _FORMS:
+        if cues.isdisjoint(held):
+            continue
         for match in islice(pattern.finditer(text), _MAX_PERIODS):
             text = text.replace(match[0], "|", 1)
             try:

@@ -57,12 +57,14 @@ class _Block(NamedTuple):
 
     def find(self, terms: Sequence[int]) -> list[Posting]:
         known, starts, found = self.terms.data, self.starts.data, []
+        count = len(known)
         # A term stands at its own number, less at most as many terms as the block lacks.
-        lacking = known[-1] + 1 - len(known) if known else 0
+        lacking = known[-1] + 1 - count if known else 0
         for term in terms:
-            end = min(term + 1, len(known))
-            at = bisect_left(known, term, max(term - lacking, 0), max(end, 0))
-            if at < end and known[at] == term:
+            at = term
+            if lacking:
+                at = bisect_left(known, term, max(term - lacking, 0), max(min(term, count), 0))
+            if 0 <= at < count and known[at] == term:
                 first, last = starts[at], starts[at + 1]
                 found.append((self.rows[first:last], self.impacts[first:last]))
             else:

@@ -57,7 +57,7 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
     mostly_alone = 2 * threaded < len(rows)
     if threaded:
         rows = with_neighbours(corpus, view, rows, scores.take(rows))
-        relevance = in_context(corpus, view, rows, query.text, matches, weights)
+        relevance = in_context(corpus, view, rows, scores, query.text, matches, weights)
     else:
         relevance = scores[rows].astype(np.float64)
     if mostly_alone:
@@ -66,9 +66,10 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
     if periods:
         evident = (relevance > 0) | dated[rows]
         relevance = _in_period(relevance, closeness(corpus.seconds[rows], periods)) * evident
-    relevance = np.rint(relevance * (_PRECISION / relevance[relevance.argmax()])) / _PRECISION
+    relevance *= _PRECISION / relevance.item(relevance.argmax())
+    np.rint(relevance, relevance)
     kept = highest(corpus, rows, relevance, pool)
-    return rows.take(kept), relevance.take(kept)
+    return rows.take(kept), relevance.take(kept) / _PRECISION
 
 
 def covering_rows(corpus: Corpus, view: View, query: Query, pool: int) -> tuple[Ints, Floats]:

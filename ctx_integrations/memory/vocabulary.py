@@ -69,10 +69,11 @@ class Vocabulary:
         """The keys but `own` that are one of these words, with or without joiners. Call `catch_up` first."""
         keys = []
         for whole in wholes:
-            if whole in self.numbers:
+            if whole != own and whole in self.numbers:
                 keys.append(whole)
-            keys += self._by_joined.get(whole, ())
-        return [key for key in keys if key != own] if keys != [own] else []
+            if whole in self._by_joined:
+                keys += [key for key in self._by_joined[whole] if key != own]
+        return keys
 
     def relatives(self, term: Term) -> dict[str, float]:
         """The keys that are the term's kin, or compounds of which one holds the other, with their grades."""

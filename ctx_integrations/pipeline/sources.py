@@ -1,15 +1,13 @@
 """Where a retriever's candidates come from when it wraps no other retriever: its own index, or a store."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, NamedTuple, Protocol, Self, runtime_checkable
 
 from ..limits import check_query
 from ..memory import Index, RecallWeights
-from ..memory.corpus import Corpus
 from ..memory.embedding import Embedder, Vector
 from ..memory.filters import Filter
 from ..memory.formula import PART_KEYS
@@ -17,6 +15,8 @@ from ..memory.index import (
     add_embedded,
     avectors_for,
     load_index,
+    passages_in,
+    passages_where,
     recall_embedded,
     save_index,
     vectors_for,
@@ -119,27 +119,18 @@ class IndexSource(Generic[T]):
 
     def items(self, ids: Iterable[str] | None = None, filter: Filter = None) -> list[Candidate[T]]:
         """Those of the ids that meet the filter; with no `ids`, all that meet it, in the order added."""
-        with self._corpus() as corpus:
-            met = corpus.meeting(filter)
-            rows = met.nonzero()[0].tolist() if ids is None else corpus.rows_of(dict.fromkeys(ids))
-            passages = [corpus.passage(row) for row in rows if met[row]]
-        return list(map(self._candidate, passages))
+        return list(map(self._candidate, passages_in(self._index, ids, filter)))
 
     def items_naming(self, id: str, names: Callable[[T], bool]) -> list[Candidate[T]]:
         """The items that hold this id somewhere, as `names` tells it."""
-        # Of the items that are still JSON, only those whose text has the id are parsed.
         quoted = to_json(id).decode()
-        with self._corpus() as corpus:
-            items = ((row, corpus.metadata[row][_ITEM_KEY]) for row in corpus.live_rows().tolist())
-            rows = [row for row, item in items if (quoted in item if isinstance(item, str) else names(item))]
-            passages = list(map(corpus.passage, rows))
-        return [one for one in map(self._candidate, passages) if names(one.item)]
 
-    @contextmanager
-    def _corpus(self) -> Iterator[Corpus]:
-        """The index's rows, locked against writers. `Index` has no public way to list its passages."""
-        with self._index._reading:
-            yield self._index._corpus
+        # Of the items that are still JSON, only those whose text has the id are parsed.
+        def may_name(metadata: Mapping[str, Any]) -> bool:
+            item = metadata[_ITEM_KEY]
+            return quoted in item if isinstance(item, str) else names(item)
+
+        return [one for one in map(self._candidate, passages_where(self._index, may_name)) if names(one.item)]
 
     def recalling(self, search: Search) -> Steps[list[Candidate[T]]]:
         check_query(search.query)
