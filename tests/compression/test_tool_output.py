@@ -80,6 +80,19 @@ def test_a_numbered_function_is_whole_before_its_callers(form, name):
     )
 
 
+@pytest.mark.parametrize("kind", [None, "code"])
+@pytest.mark.parametrize(
+    "form",
+    ["\x1b[32m{}\x1b[m\x1b[36m:\x1b[m{}", "\x1b[38;5;238m{:4} │\x1b[0m \x1b[37m{}\x1b[0m", "{:6}\t{}\r"],
+)
+def test_colours_and_line_ends_change_nothing_in_a_listing(form, kind):
+    listing = "\n".join(numbered(source("checkout"), form)[200:]) + "\n"
+    plain = re.sub(r"\x1b\[[\d;]*m|\r", "", listing)
+    result, wanted = (compress(text, "fix checkout", budget=900, kind=kind) for text in (listing, plain))
+    assert result.text == wanted.text and result.text.count("total = adjust") >= 36
+    assert any("def checkout(" in listing[start:end] for start, end in result.spans)
+
+
 @pytest.mark.parametrize("settings", [{}, {"per_tool": {"shell": {"kind": "log"}}}])
 def test_a_marker_counts_by_the_printed_numbers_and_reopens_by_them(settings):
     lines = numbered(source("checkout"), "{:6}\t{}")

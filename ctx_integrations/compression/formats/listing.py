@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..region import Region
 from ..view import View, by_line, line_counter
-from .lines import Sample, line_blocks
+from .lines import Sample, displayed, line_blocks
 
 _NUMBER = r" {0,8}(\d{1,8})(?:\t|→|: ?| ?[|│] ?|\r?$)"
 _NUMBERED = re.compile(_NUMBER)
@@ -31,7 +31,7 @@ def read(sample: Sample, parse: Callable[[View], Region]) -> Region | None:
     first = first_number(sample.head)
     if first is None or sample.view.show:
         return None
-    outer = sample.view
+    outer = displayed(sample.view)
     bare = "".join(_PREFIXES.sub("", block) for _, block in line_blocks(outer.text))
     back = by_line(outer.text, bare, _numbered_column)
 
