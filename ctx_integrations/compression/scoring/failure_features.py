@@ -6,7 +6,7 @@ import numpy as np
 
 from ...lexical.arrays import Floats, Ints
 from ..region import MAX_UNFOLDED, Region, Role
-from .model import Features, earlier, fading, later
+from .model import Features, as_chances, fading
 
 _FAILED = 0.5
 _MAX_LINES = 6000
@@ -14,6 +14,8 @@ _MAX_LINES = 6000
 _MAX_READ_LINES = 100_000
 _TAIL_LINES = 400
 _LONG_LINE_CHARS = 400
+# What a line with no sign of failure, and one after the exit, are worth beside a plain failure before it.
+_UNSIGNED, _AFTER_EXIT = 0.15, 0.2
 
 
 def failure_features(region: Region, failures: Floats | None = None) -> tuple[Ints, Features]:
@@ -43,23 +45,25 @@ def failure_features(region: Region, failures: Floats | None = None) -> tuple[In
     columns: dict[str, Any] = {
         "sign": strength,
         "failed": failed**2,
-        "previous": earlier(failed),
-        "next": later(failed),
         "just_before": np.sqrt(before),
         "just_after": np.sqrt(after),
         "around": np.sqrt(fading(failed, 15) + fading(failed[::-1], 15)[::-1]),
         "failures_before": np.log1p(failed.cumsum() - failed),
         "failures_after": np.log1p(failed[::-1].cumsum()[::-1] - failed),
-        "from_end": np.log(size - places),
-        "is_last": 1.0 / (size - places),
         "is_exit": exits,
         "to_exit": np.log1p(np.abs(first_exit - places)),
         "after_exit": (places > first_exit) * 1.0,
         "like_lines": np.log(total),
-        "like_lines_after": np.log(total - earlier_like),
         "length": np.log1p(np.minimum(region.ends[lines] - region.starts[lines], _LONG_LINE_CHARS)),
-        "follows_blank": np.diff(lines, prepend=0) > 1,
     }
     features = {name: values[kept] for name, values in columns.items()}
     openings = [region.text[start : start + 1] for start in region.starts[lines[kept]].tolist()]
     return lines[kept], features | {"is_indented": np.array([mark.isspace() for mark in openings], float)}
+
+
+def plain_chances(features: Features) -> Floats:
+    """What holds of any log, however unlike the fitted ones: signs of failure, just above a bad exit."""
+    if not features["is_exit"].any():
+        return as_chances(features["failed"])
+    nearness = np.exp(-features["to_exit"]) * np.where(features["after_exit"], _AFTER_EXIT, 1.0)
+    return as_chances((features["failed"] + _UNSIGNED) * nearness)

@@ -9,7 +9,7 @@ from ...lexical.arrays import Flags, Floats, Ints
 from ...lexical.needles import Query
 from ..region import Genre, Region, Role
 from . import intent
-from .failure_features import failure_features
+from .failure_features import failure_features, plain_chances
 from .matches import Matches
 from .model import Features, as_chances, models, softmax
 from .outliers import oddness
@@ -26,7 +26,6 @@ _NAMED_SHARE = 0.8
 _READ_HEADING_CHARS = 200
 _FAILURE_SHARE, _ASKED_BOOST = 0.5, 0.9
 _STRIKING = 0.2
-_PLAIN_SIGNS = 0.3
 _FAILED = 0.5
 
 
@@ -108,8 +107,7 @@ def _overview(region: Region, matches: Matches, asked: bool, is_answered: bool) 
     if region.repeats is not None and is_wanted and (region.roles < Role.ASIDE).any():
         units, features = failure_features(region, strength)
         failed = _spread(region, units, "failures", features)
-        # A log may be unlike any that the weights have seen, so its plain signs always count.
-        failed[units] += _PLAIN_SIGNS * as_chances(features["failed"])
+        failed[units] += plain_chances(features)
         failed *= 1 + matches.shares
     else:
         failed = _failed(region, matches, strength)
