@@ -55,6 +55,25 @@ def test_a_function_larger_than_the_budget_gives_its_signature_and_the_matching_
     assert text.startswith("def price(cart):\n    if cart:\n") and body[300] in text
 
 
+def java_class(name, bodies):
+    methods = (f"    void step{n}() {{\n        {body}\n    }}\n" for n, body in enumerate(bodies))
+    return f"public class {name} {{\n" + "\n".join(methods) + "}\n"
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        ("restart the ledger in the background", "reopen(ledger);"),
+        ("where is the TaxCalculator made", 'lookUp("taxes", "calculation");'),
+    ],
+    ids=["the class's own name", "an identifier's parts"],
+)
+def test_a_weak_match_in_a_method_comes_before_bare_signatures(query, wanted):
+    bodies = [f"count += {n};" for n in range(60)]
+    bodies[20], bodies[40] = "restart(background);", wanted
+    assert wanted in compress(java_class("Ledger", bodies), query, budget=110).text
+
+
 def test_an_abbreviation_in_code_answers_the_full_word():
     source = samples.module() + "\ndef avg(xs):\n    return sum(xs) / 2\n"
     assert "def avg(xs):\n    return" in compress(source, "how is the average found", budget=60).text

@@ -3,7 +3,7 @@
 import re
 
 from ...lexical.needles import Query
-from ...lexical.terms import search_terms
+from ...lexical.terms import Form, search_terms
 
 _READ_CHARS = 2000
 _FAILURE = re.compile(
@@ -96,9 +96,17 @@ def named_definition(query: Query) -> re.Pattern[str] | None:
 
 
 def for_code(query: Query) -> Query:
-    """The query with the usual abbreviations and synonyms of its terms, at a lower weight."""
+    """The query with the usual abbreviations and synonyms of its terms, at a lower weight.
+
+    The parts of an identifier count as words, since code names one thing in many ways.
+    """
     synonyms = " ".join(word for term in query.terms for word in _SYNONYMS.get(term.key, ()))
-    return query.reweighted(_CODE_FRAMING, _FRAMING_WEIGHT).extended(synonyms, _SYNONYM_WEIGHT)
+    query = query.extended(synonyms, _SYNONYM_WEIGHT)
+    query.terms = [
+        term._replace(weight=1.0, loose=term.text.isalpha()) if term.form is Form.PART else term
+        for term in query.terms
+    ]
+    return query.reweighted(_CODE_FRAMING, _FRAMING_WEIGHT)
 
 
 def wishes(query: Query) -> set[str]:

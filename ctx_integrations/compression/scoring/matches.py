@@ -13,10 +13,10 @@ from ...lexical.scanning import Counts, scan
 from ...lexical.words import OTHER_NUMERALS
 from ..distinct import Distinct
 from ..region import MAX_UNFOLDED, Genre, Region, Repeats, Role
-from .model import Features, earlier, fading, later, relative
+from .model import Features, relative
 
 # The best match for a telling query is 1. What is below this share of the best is no match.
-MIN_MATCH = 0.2
+_MIN_MATCH = 0.2
 # More than any budget holds. It bounds the memory for features.
 _MAX_CANDIDATES = 200_000
 # A match is telling where it is as rare as a term that only this many units hold.
@@ -57,7 +57,8 @@ class Matches:
         self.confidence = math.sqrt(min(best / (0.8 * math.log(2 + region.size / _TELLING_HOLDERS)), 1.0))
 
     def candidates(self) -> Ints:
-        units = np.flatnonzero(self.shares >= MIN_MATCH)
+        # A weak match among messages or rows is noise. Among definitions it is still the best guess.
+        units = np.flatnonzero(self.shares > (0 if self._region.genre is Genre.BLOCKS else _MIN_MATCH))
         if self._region.repeats is not None and len(units):
             # A crowd of like lines gives its first and last, unless it is what was asked for.
             crowd, turn = self._turns(units)
@@ -90,17 +91,13 @@ class Matches:
             bm25 = self._hits.per_unit(self._edges[firsts]).bm25(lengths)
         else:
             bm25 = self._bm25(lengths.sum() / region.size or 1.0)
-        features |= {"bm25": relative(bm25)[block], "strong_match": shares[units] ** 3}
-        features["repeat"] = np.log1p(self._turns(units)[1])
+        features["bm25"] = relative(bm25)[block]
         if region.genre is Genre.LINES:
-            return features
-        parents, strong = region.parents[units], shares**3
-        return features | {
-            "head": relative(self._own)[parents] * (parents >= 0),
-            "previous": earlier(strong)[units],
-            "next": later(strong)[units],
-            "near": relative(fading(strong, 2) + fading(strong[::-1], 2)[::-1])[units],
-        }
+            features["repeat"] = np.log1p(self._turns(units)[1])
+        elif region.genre is Genre.BLOCKS:
+            parents = region.parents[units]
+            features["head"] = relative(self._own)[parents] * (parents >= 0)
+        return features
 
     def _bm25(self, mean_length: float) -> Floats:
         counts, distinct = self._counts, self._distinct
@@ -145,10 +142,11 @@ def _inherited(counts: Counts, first: Ints, stop: Ints) -> Floats:
         inside = np.bincount(first[lenders], minlength=size + 1) - np.bincount(
             stop[lenders], minlength=size + 1
         )
-        share = (inside[:-1].cumsum() > 0) * _INHERITED_SHARE
-        share[units] = np.maximum(share[units], grades)
-        # A lent term is as rare as the units that lend it, unless it reaches most of the text.
-        reached = int(np.count_nonzero(share))
-        holders = reached if reached > size / 2 else max(round(grades.sum()), 1)
-        scores += share * counts.weights[term] * idf(holders, size)
+        is_reached = inside[:-1].cumsum() > 0
+        reached, rarity = int(is_reached.sum()), counts.rarity[term]
+        # A class's name may reach most of the text. It then tells only where a unit has it too.
+        lent = counts.weights[term] * idf(reached, size) if reached > size / 2 else rarity
+        share = is_reached * _INHERITED_SHARE * lent
+        share[units] = np.maximum(share[units], grades * rarity)
+        scores += share
     return scores

@@ -30,14 +30,10 @@ _YEAR, _DAY = re.compile(r"\b\d{4}\b"), re.compile(r"\b\d\d?\b")
 def row_features(region: Region, query: Query, matches: Matches, wishes: set[str]) -> tuple[Ints, Features]:
     """The rows worth keeping, and their features."""
     strong = matches.shares**3
-    signs = {
-        name: np.zeros(region.size)
-        for name in ("named_extreme", "named_opposite", "extreme", "end", "other_end")
-    }
+    signs = {name: np.zeros(region.size) for name in ("named_extreme", "extreme", "end")}
     if wishes & EXTREMES:
         _mark_extremes(region, query, matches, wishes, signs)
     signs["wished_neighbour"] = earlier(strong) * ("after" in wishes) + later(strong) * ("before" in wishes)
-    signs["match_if_extreme"] = matches.shares * bool(wishes & EXTREMES)
     near = np.zeros(region.size)
     near[matches.candidates()] = 1.0
     near = np.convolve(near, np.ones(2 * _NEIGHBOUR_ROWS + 1))[_NEIGHBOUR_ROWS:-_NEIGHBOUR_ROWS]
@@ -52,6 +48,7 @@ def row_features(region: Region, query: Query, matches: Matches, wishes: set[str
 
 
 def _mark_extremes(region: Region, query: Query, matches: Matches, wishes: set[str], signs: Features) -> None:
+    directions = [1] * bool(wishes & {"least", "first"}) + [-1] * bool(wishes & {"most", "last"})
     for rows, fields in region.fields():
         names = region.column_names()
         edges = np.cumsum([0, *(len(name) + 1 for name in names)])[: max(len(names), 1)]
@@ -64,23 +61,21 @@ def _mark_extremes(region: Region, query: Query, matches: Matches, wishes: set[s
         values = np.empty((len(rows), len(columns)), np.float64 if len(rows) < 10**5 else np.float32)
         for place, cells in enumerate(fields):
             values[place] = [_value(cells.get(column, "")) for column in columns]
-        wants_high = bool(wishes & {"most", "last"})
-        wants_low = bool(wishes & {"least", "first"})
         # The question may be about all rows, or about those that match: "the first plant in Algeria".
         chosen = matches.shares[rows] >= _STRONG_MATCH
         for among in (np.ones(len(rows), bool), chosen)[: 1 + (chosen.sum() > 1)]:
             units = rows[among]
-            _raise(signs["end" if wants_low else "other_end"], units, 1.0)
-            _raise(signs["end" if wants_high else "other_end"], units[::-1], 1.0)
+            for direction in directions:
+                _raise(signs["end"], units[::direction], 1.0)
             for column, numbers in zip(columns, values[among].T, strict=True):
                 known = np.flatnonzero(np.isfinite(numbers))
                 if len(known) < _MIN_NUMERIC_SHARE * len(units) or len(known) < 2:
                     continue
                 weight = named[column] / named.max() if names and named.any() else 0.0
-                for sign, wanted in ((1, wants_low), (-1, wants_high)):
-                    order = units[known[np.argsort(sign * numbers[known], kind="stable")]]
-                    _raise(signs["named_extreme" if wanted else "named_opposite"], order, weight)
-                    _raise(signs["extreme"], order, float(wanted))
+                for direction in directions:
+                    order = units[known[np.argsort(direction * numbers[known], kind="stable")]]
+                    _raise(signs["named_extreme"], order, weight)
+                    _raise(signs["extreme"], order, 1.0)
 
 
 def _raise(sign: Floats, order: Ints, weight: float) -> None:
