@@ -21,10 +21,11 @@ Kind = Literal["prose", "log", "diff", "json", "code", "table"]
 # A list or a table up to this size is one thought, and is kept whole where it fits.
 SHORT_GROUP_UNITS = 12
 SHORT_GROUP_CHARS = 600
-# Each unit costs some hundred bytes to score. Past both of these, units are joined, which bounds memory.
+# Each unit costs some hundred bytes to score. Past both of these, neighbours are joined, which bounds memory.
+# A joined unit holds only whole units, has their context, and opens into them where it does not fit.
 _MANY_UNITS = 150_000
 _MIN_MEAN_UNIT_CHARS = 24
-JOINED_UNIT_CHARS = 256
+JOINED_UNIT_CHARS = 64
 UNIT_FIELDS = 5
 # A larger group of like lines folds into its first, its last and a count.
 MAX_UNFOLDED = 20
@@ -98,6 +99,10 @@ class Region:
 
     def text_of(self, unit: int) -> str:
         return self.text[self.starts.item(unit) : self.ends.item(unit)]
+
+    def count(self, first: int, stop: int) -> int:
+        """How many things a reader misses where these units are left out."""
+        return int((self.roles[first:stop] != Role.FURNITURE).sum())
 
     # What selection asks about one unit.
 

@@ -4,21 +4,20 @@ A record opens into its fields, and a long string into whatever it holds: a log,
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from ...lexical.arrays import Floats, Ints
 from ...lexical.rewriting import Rewritten
-from ..region import Genre, Region, Role
+from ..region import JOINED_UNIT_CHARS, Genre, Region, Role
 from ..view import Span, View
 from .failures import failure_strength
 from .json_text import Unescaped
-from .json_tree import KEY, RECORD_CHARS, STRING, Minified, Tree, minify
+from .json_tree import KEY, MAX_FIELDS, RECORD_CHARS, STRING, Minified, Tree, minify
 from .lines import Sample
 
-# A container with more members than this is a collection, and its members say nothing about one another.
-_MAX_FIELDS = 100
 _MAX_COLUMNS = 12
 _MAX_IDENTITY_FIELDS = 2
 _SHORT_FIELD_CHARS = 120
@@ -59,7 +58,7 @@ class Json(Region):
         self.is_object = _codes_at(text, tree.opens) == ord("{")
         # An array is a record only as a row among rows; elsewhere it is a list of separate things.
         is_row = (tree.member_of >= 0) & ~self.is_object[tree.owner[tree.member_of]]
-        self._is_record = (tree.sizes <= _MAX_FIELDS) & (self.is_object | is_row)
+        self._is_record = (tree.sizes <= MAX_FIELDS) & (self.is_object | is_row)
         self._is_field = self._is_scalar & self._is_record[tree.owner]
 
     def value_start(self, unit: int) -> int:
@@ -113,9 +112,9 @@ class Json(Region):
         return self._short_fields(0)[:_MAX_OUTERMOST_FIELDS] + own[:_MAX_COMPANIONS]
 
     def reach(self) -> tuple[Ints, Ints]:
-        """A key speaks for all that its container holds, and a field for its record."""
+        """A key speaks for all that its container holds, and a field for its record, unless that is all."""
         tree = self.tree
-        container = np.where(self._is_field, tree.owner, tree.child)
+        container = np.where(self._is_field & (tree.owner > 0), tree.owner, tree.child)
         first, stop = tree.starts.searchsorted(tree.opens), tree.starts.searchsorted(tree.closes, "right")
         return first[container] * (container >= 0), stop[container] * (container >= 0)
 
@@ -174,9 +173,22 @@ class Json(Region):
             for child in tree.child[self._beside(tree.owner[member])]
             if child >= 0 and tree.sizes[child] == size and not self.is_object[child]
         ]
-        place = tree.place[member]
-        cells = [int(column[tree.place[column].searchsorted(place, "right") - 1]) for column in columns]
-        return [cell for cell in cells[:_MAX_COLUMNS] if self._is_scalar[cell]]
+        first, stop = tree.place[member], tree.place[member] + tree.count[member]
+        while True:
+            # Joined units bring all the rows that any of them holds.
+            cells = [cell for column in columns[:_MAX_COLUMNS] for cell in self._holding(column, first, stop)]
+            cells = [cell for cell in cells if self._is_scalar[cell]]
+            starts = tree.place[cells]
+            rows = starts.min(initial=first), (starts + tree.count[cells]).max(initial=stop)
+            if rows == (first, stop) or rows[1] - rows[0] > JOINED_UNIT_CHARS:
+                return cells
+            first, stop = rows
+
+    def _holding(self, members: Ints, first: int, stop: int) -> list[int]:
+        """Those of a container's members that hold its places from `first` up to `stop`."""
+        start, end = (bisect_right(members.data, at, key=self.tree.place.item) for at in (first, stop - 1))
+        holding: list[int] = members[start - 1 : end].tolist()
+        return holding
 
     def _column_names(self, rows: int) -> list[int]:
         """For rows that are arrays: a first row of names, or a list of names beside them."""

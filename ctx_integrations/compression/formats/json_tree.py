@@ -25,6 +25,8 @@ _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 _SCALAR, _SPACE, _MARK, _FOREIGN = range(4)
 _MEMBERS = {_SCALAR: b'"0123456789+-.:eEtrufalsnNIiy', _SPACE: b" \t\r\n", _MARK: b"[]{},"}
 _CLASSES = bytes(next((name for name in _MEMBERS if byte in _MEMBERS[name]), _FOREIGN) for byte in range(256))
+# A container with more members than this is a collection, and its members say nothing about one another.
+MAX_FIELDS = 100
 # Where a block has more marks than one in so many characters, it is divided more coarsely.
 _MIN_CHARS_PER_MARK = 24
 _COARSE_RECORD_CHARS = 1 << 16
@@ -57,7 +59,7 @@ class Minified:
         """Raises ValueError where the source is not one or more whole JSON values."""
         self._way_back = WayBack()
         self._depth, self._in_string, self._values = 0, False, 0
-        self._source = source
+        self._source, self._commas = source, 0
         pieces, marks = map(list, zip(*map(self._block, escape_blocks(source)), strict=True))
         if self._depth or self._in_string:
             raise ValueError("a bracket or a string is never closed")
@@ -124,12 +126,18 @@ class Minified:
         """A long text keeps few enough marks to bound its memory."""
         outer = _outside_records(marks, depths, RECORD_CHARS)
         span = int(marks.offsets[-1] - marks.offsets[0]) + 1 if len(depths) else 1
+        # An array that began in an earlier block goes on counting its members.
+        commas, brackets = self._commas, np.flatnonzero(outer.steps)
+        self._commas = (
+            len(outer.steps) - 1 - int(brackets[-1]) if len(brackets) else commas + len(outer.steps)
+        )
         if not is_too_fine(len(outer.steps) * len(self._source) // span, len(self._source)):
             return outer
-        outer = _joined(outer)
-        if len(outer.steps) * _MIN_CHARS_PER_MARK > span:
-            return _joined(_outside_records(marks, depths, _COARSE_RECORD_CHARS))
-        return outer
+        thinned = _joined(outer, commas, MAX_FIELDS)
+        for unjoined in (MAX_FIELDS, 0):
+            if len(thinned.steps) * _MIN_CHARS_PER_MARK > span:
+                thinned = _joined(_outside_records(marks, depths, _COARSE_RECORD_CHARS), commas, unjoined)
+        return thinned
 
     def locate(self, start: int, end: int) -> Span:
         last = self._way_back.size - 1
@@ -177,12 +185,20 @@ def _outside_records(marks: Marks, depths: NDArray[np.int32], max_chars: int) ->
     return marks.where(inside[:-1].cumsum() == 0)
 
 
-def _joined(marks: Marks) -> Marks:
-    """Without most commas between tiny members, which then share a unit."""
-    is_comma = marks.steps == 0
-    cell = marks.offsets // JOINED_UNIT_CHARS
-    kept = np.ones(len(cell), bool)
-    kept[1:-1] = ~(is_comma[:-2] & is_comma[1:-1] & is_comma[2:] & (cell[1:-1] == cell[:-2]))
+def _joined(marks: Marks, commas_before: int, unjoined: int) -> Marks:
+    """Without most commas between tiny members, which then share a unit.
+
+    The first `unjoined` members of a container stay apart, so that a record keeps its fields. A unit starts
+    at a multiple of a power of two, so that the units of arrays side by side start at the same places.
+    """
+    is_comma, numbers = marks.steps == 0, np.arange(len(marks.steps))
+    places = numbers - np.maximum.accumulate(np.where(is_comma, -1 - commas_before, numbers))
+    lengths = np.diff(marks.offsets)
+    is_tiny = is_comma[:-1] & is_comma[1:] & (lengths <= JOINED_UNIT_CHARS)
+    mean = lengths[is_tiny].mean() if is_tiny.any() else JOINED_UNIT_CHARS
+    step = 1 << int(np.log2(JOINED_UNIT_CHARS / mean))
+    kept = (places <= unjoined) | (places % step == 0)
+    kept |= ~(np.append(False, is_tiny) & np.append(is_tiny, False))[: len(kept)]
     return marks.where(kept)._replace(members=np.diff(kept.nonzero()[0], append=len(kept)).astype(np.int32))
 
 

@@ -1,7 +1,8 @@
 """What line-shaped formats share: where lines are, what a terminal shows, and a sample to judge by."""
 
 import re
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ _NEWLINE = re.compile("\n")
 _ESCAPE_SEQUENCE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z])"
 )
+_MARGIN = re.compile(r"(?:[^\S\n]*+\n)*+(\s*+)\S")
 _INNER_RETURN = re.compile("\r(?!\n)")
 _HEAD_CHARS = 200_000
 _HEAD = re.compile(r"(?:.*+\n){0,79}+.*+")
@@ -32,10 +34,34 @@ def line_spans(text: str) -> tuple[Ints, Ints]:
     """The starts and ends of the lines. Where there are too many, short ones are joined."""
     feeds = line_feeds(text)
     if is_too_fine(len(feeds), len(text)):
-        cells = np.arange(JOINED_UNIT_CHARS, feeds[-1], JOINED_UNIT_CHARS, dtype=np.int32)
-        feeds = np.unique(np.append(feeds[feeds.searchsorted(cells)], feeds[-1]))
+        starts = np.concatenate([offset + _joined_starts(block) for offset, block in line_blocks(text)])
+        return starts, np.append(starts[1:] - 1, len(text) - text.endswith("\n"))
     ends = (feeds if text.endswith("\n") else np.append(feeds, len(text))).astype(np.int64)
     return np.append(0, ends[:-1] + 1), ends
+
+
+def _joined_starts(block: str) -> Ints:
+    codes = np.frombuffer(block.encode("ascii", "replace") + b"\n", np.uint8)
+    starts = np.append(0, np.flatnonzero(codes[:-2] == ord("\n")) + 1)
+    firsts, indented = starts.copy(), np.arange(len(starts))
+    for _ in range(JOINED_UNIT_CHARS):
+        indented = indented[np.isin(codes[firsts[indented]], list(b" \t"))]
+        firsts[indented] += 1
+    is_blank = np.isin(codes[firsts], list(b"\r\n"))
+    return starts[joined(starts, np.where(is_blank, JOINED_UNIT_CHARS + 1, firsts - starts))]
+
+
+def joined(starts: Ints, depths: Ints) -> Ints:
+    """Which of these lines or rows start a joined unit: of each few, the first of the least depth.
+
+    A line that others stand under is thus always in a unit that starts at no greater depth. So the units nest
+    by their first lines just as the lines do.
+    """
+    cells = np.flatnonzero(np.diff(starts // JOINED_UNIT_CHARS, prepend=np.int32(-1)))
+    ranks = depths.astype(np.int64) * len(starts)
+    ranks += np.arange(len(starts), dtype=np.int32)
+    firsts: Ints = np.minimum.reduceat(ranks, cells) % len(starts)
+    return firsts
 
 
 def indent(line: str) -> int:
@@ -145,12 +171,39 @@ class Lines(Region):
     kind: Kind = "code"
     genre = Genre.LINES
 
+    @property
+    def _opens_joined(self) -> bool:
+        return type(self) is Lines
+
     def __init__(self, view: View) -> None:
         starts, ends = line_spans(view.text)
-        self.is_joined = len(ends) <= len(view.text) // JOINED_UNIT_CHARS + 2 and len(ends) < view.text.count(
-            "\n"
-        )
+        self.is_joined = is_too_fine(len(ends) * JOINED_UNIT_CHARS, 0) and len(ends) < view.text.count("\n")
         super().__init__(view, starts, ends, (starts == ends) * np.int64(Role.FURNITURE))
 
     def context(self, unit: int) -> list[int]:
-        return list(less_indented(self.text_of, unit))
+        context = []
+        while (unit := self._above[unit]) >= 0:
+            context.append(unit)
+        return context
+
+    def group(self, unit: int) -> Sequence[int]:
+        return (unit,) if self.opens(unit) else ()
+
+    def opens(self, unit: int) -> bool:
+        return self._opens_joined and self.is_joined and "\n" in self.text_of(unit).strip()
+
+    def inner(self, unit: int) -> Region:
+        return Lines(self.view.part(self.starts.item(unit), self.ends.item(unit), numbered=True))
+
+    @cached_property
+    def _above(self) -> Sequence[int]:
+        """Each unit's nearest less indented one, or -1."""
+        above, open_units = array("i"), [(-1, -1)]
+        for unit, (start, end) in enumerate(zip(self.starts.data, self.ends.data, strict=True)):
+            margin = _MARGIN.match(self.text, start, end)
+            while margin and open_units[-1][0] >= len(margin[1]):
+                open_units.pop()
+            above.append(open_units[-1][1] if margin else -1)
+            if margin:
+                open_units.append((len(margin[1]), unit))
+        return above

@@ -1,18 +1,17 @@
 """Tables of any layout: a unit is a whole row, which comes with its header and its subheading."""
 
 import re
-from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ...lexical.arrays import Floats, Ints
-from ..region import SHORT_GROUP_CHARS, SHORT_GROUP_UNITS, Genre, Region, Role
-from ..view import Span, View
+from ..region import SHORT_GROUP_CHARS, SHORT_GROUP_UNITS, Genre, Region, Role, is_too_fine
+from ..view import Span, View, line_feeds
 from .code import DEFINITION
 from .failures import failure_strength
-from .lines import Lines, Sample, displayed, line_spans
+from .lines import Lines, Sample, displayed, joined
 from .table_layouts import (
     ALIGNED,
     BARS,
@@ -37,7 +36,7 @@ _SECOND_TABLE = re.compile(r"\n[ \t\r]*+\n(?=\S)")
 _MIN_ROW_SHARE = 0.3
 _MAX_HEADER_ROWS = 5
 _MAX_ROWS_TO_TOTAL = 40
-# Subheadings and totals are how people lay tables out. A longer table is a program's, and has none.
+# A longer table is a program's. It has no totals, and what looks like a subheading may be a sparse row.
 _MAX_LAID_OUT_ROWS = 2000
 _MIN_WIDE_COLUMNS = 20
 _MAX_SUBHEADING_CHARS = 30
@@ -81,48 +80,62 @@ class Table(Region):
     def __init__(self, view: View, layout: Layout) -> None:
         view = displayed(view)
         self.text, self._style = view.text, layout.style
-        # The header's lines are never joined, so the body's are found apart from them.
-        top = view.text.split("\n", layout.body)
-        edges = np.cumsum([0, *(len(line) + 1 for line in top[: layout.body])])
-        body = min(int(edges[-1]), len(view.text))
-        starts, ends = (offsets + body for offsets in line_spans(view.text[body:]))
-        starts, ends = self._rows(starts[ends > starts], ends[ends > starts])
-        heads = [(edges[line], edges[line + 1] - 1) for line in range(layout.first) if top[line].strip()]
-        self._titles = len(heads)
-        if layout.body > layout.first:
-            more = self._further_header_rows(starts, ends) if layout.style != FIGURES else 0
-            heads.append(
-                (edges[layout.first], ends[more - 1] if more else min(edges[-1] - 1, len(view.text)))
-            )
+        heads, starts, ends = self._heads_and_lines(layout)
+        starts, ends = self._rows(starts, ends)
+        self._titles = len(heads) - (layout.body > layout.first)
+        if len(heads) > self._titles and self._style != FIGURES:
+            more = self._further_header_rows(starts, ends)
+            heads[-1] = heads[-1][0], ends.item(more - 1) if more else heads[-1][1]
             starts, ends = starts[more:], ends[more:]
-        self._body = len(heads)
+        self._body, self._row_starts, self._row_ends = len(heads), starts, ends
+        self._is_joined = is_too_fine(len(starts), len(self.text))
+        is_laid_out = len(starts) <= _MAX_LAID_OUT_ROWS
+        is_plain = np.ones(len(starts), bool)
+        if not is_laid_out and self._style in (DRAWN, FIGURES):
+            is_plain = ~np.fromiter(map(self._is_subheading, self._texts(starts, ends)), bool)
+        if self._is_joined:
+            firsts = np.union1d(0, joined(starts, is_plain))
+            starts, ends, is_plain = starts[firsts], ends[np.roll(firsts, -1) - 1], is_plain[firsts]
+        self._long_sections = np.flatnonzero(~is_plain) + self._body
         head_starts, head_ends = np.array(heads, np.int64).reshape(-1, 2).T
         super().__init__(view, np.append(head_starts, starts), np.append(head_ends, ends))
         self.roles[: self._body] = Role.HEADING if len(starts) else Role.TEXT
         self._totals: list[int] = []
         self._under: dict[int, int] = {}
-        if self.size <= _MAX_LAID_OUT_ROWS:
+        if is_laid_out:
             self._find_sections()
+
+    def _heads_and_lines(self, layout: Layout) -> tuple[list[Span], Ints, Ints]:
+        """The titles and the header, and then the starts and ends of the other lines that are not empty."""
+        edges: Ints = np.concatenate(([-1], line_feeds(self.text), [len(self.text)]), dtype=np.int32)
+        body = min(layout.body, len(edges) - 1)
+        heads = [(edges.item(line) + 1, edges.item(line + 1)) for line in range(layout.first)]
+        heads = [(start, end) for start, end in heads if self.text[start:end].strip()]
+        if layout.body > layout.first:
+            heads.append((edges.item(layout.first) + 1, edges.item(body)))
+        is_filled = np.diff(edges[body:]) > 1
+        return heads, edges[body:-1][is_filled] + 1, edges[body + 1 :][is_filled]
+
+    def _texts(self, starts: Ints, ends: Ints) -> Iterator[str]:
+        return map(self.text.__getitem__, map(slice, starts.data, ends.data))
 
     def _rows(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
         """Lines into rows: quoted line breaks, wrapped cells and cells on lines of their own are joined."""
         is_delimited = len(self._style) == 1
-        if self._style == ALIGNED or (
-            '"' not in self.text if is_delimited else len(starts) > 50 * _MAX_LAID_OUT_ROWS
-        ):
+        if self._style == ALIGNED or (is_delimited and '"' not in self.text):
             return starts, ends
-        lines = (self.text[start:end] for start, end in zip(starts, ends, strict=True))
+        lines = self._texts(starts, ends)
         opening: Iterator[int]
         if is_delimited:
             opening = (first for first, _, _ in records(lines, self._style))
         else:
-            opening = (_drawn_rows if self._style == DRAWN else _figure_rows)(list(lines))
-        firsts = np.frombuffer(array("q", opening), np.int64)
-        return starts[firsts], ends[np.append(firsts[1:], len(starts))[: len(firsts)] - 1]
+            opening = (_drawn_rows if self._style == DRAWN else _figure_rows)(lines)
+        firsts = np.fromiter(opening, np.int32)
+        return starts[firsts], ends[np.roll(firsts, -1) - 1]
 
     def _further_header_rows(self, starts: Ints, ends: Ints) -> int:
         """Years and units often stand in the rows under the first."""
-        rows = [self._cells(self.text[start:end]) for start, end in zip(starts[:8], ends[:8], strict=True)]
+        rows = list(map(self._cells, self._texts(starts[:8], ends[:8])))
         heading = [any(cells[1:]) and are_years(cells) for cells in rows]
         if all(heading):
             return 0
@@ -180,10 +193,14 @@ class Table(Region):
             line = next((line.strip() for line in row.split("\n") if not RULE.match(line)), "")
             cells = BARS.split(line)
             return [cell.strip() for cell in cells[not cells[0] : len(cells) - (not cells[-1])]]
+        if '"' not in row:
+            return list(map(str.strip, row.split(self._style)))
         return [cell.strip() for _, _, cells in records(iter(row.split("\n")), self._style) for cell in cells]
 
     def context(self, unit: int) -> list[int]:
         context = list(range(self._body if unit >= self._body else 0))
+        if section := self._long_sections.searchsorted(unit, "right"):
+            context.append(self._long_sections.item(section - 1))
         while unit in self._under:
             context.append(unit := self._under[unit])
         return context
@@ -197,13 +214,31 @@ class Table(Region):
         return [total for total in self._totals if 0 < total - unit <= _MAX_ROWS_TO_TOTAL][:1]
 
     def opens(self, unit: int) -> bool:
-        return unit >= self._body and len(self._names) >= _MIN_WIDE_COLUMNS and self._style != FIGURES
+        is_wide = len(self._names) >= _MIN_WIDE_COLUMNS and self._style != FIGURES
+        return unit >= self._body and (is_wide or self._is_run(unit))
 
     def inner(self, unit: int) -> Region:
-        return _WideRow(self.view, self.starts.item(unit), self.text_of(unit), self._names, self._cells)
+        start, rows = self.starts.item(unit), self._rows_in(unit, unit + 1)
+        if not self._is_run(unit):
+            return _WideRow(self.view, start, self.text_of(unit), self._names, self._cells)
+        view = self.view.part(start, self.ends.item(unit), numbered=True)
+        return _Run(view, self, self._row_starts[rows] - start, self._row_ends[rows] - start)
 
     def inner_context(self, unit: int) -> list[int]:
-        return []
+        return [other for other in self.context(unit) if other != unit] if self._is_run(unit) else []
+
+    def count(self, first: int, stop: int) -> int:
+        if not self._is_joined:
+            return super().count(first, stop)
+        rows = self._rows_in(first, stop)
+        return int(rows.stop - rows.start)
+
+    def _is_run(self, unit: int) -> bool:
+        return self._is_joined and self.count(unit, unit + 1) > 1
+
+    def _rows_in(self, first: int, stop: int) -> slice:
+        span = np.array([self.starts[first], self.ends[stop - 1]], np.int32)
+        return slice(*self._row_starts.searchsorted(span).tolist())
 
     def reach(self) -> tuple[Ints, Ints] | None:
         if not self._under:
@@ -214,9 +249,15 @@ class Table(Region):
         return first * (stop > 0), stop
 
     def fields(self) -> Iterator[tuple[Ints, Iterator[dict[object, str]]]]:
-        rows = np.flatnonzero(self.roles == Role.TEXT)
-        rows = rows[~np.isin(rows, self._totals)]
-        yield rows, (dict(enumerate(self._cells(self.text_of(row)))) for row in rows.tolist())
+        """A joined unit's number stands once for each of its rows."""
+        units = np.setdiff1d(np.flatnonzero(self.roles == Role.TEXT), self._totals, assume_unique=True)
+        starts, ends = self.starts[units], self.ends[units]
+        if self._is_joined:
+            sizes = np.diff(
+                self._row_starts.searchsorted(starts.astype(np.int32)), append=len(self._row_starts)
+            )
+            units, starts, ends = units.astype(np.int32).repeat(sizes), self._row_starts, self._row_ends
+        yield units, map(dict, map(enumerate, map(self._cells, self._texts(starts, ends))))
 
     def column_names(self) -> list[str]:
         return self._names
@@ -234,10 +275,24 @@ class Table(Region):
         return failure_strength(self.text, np.append(0, self.starts[1:]))
 
 
-def _drawn_rows(lines: list[str]) -> Iterator[int]:
+class _Run(Table):
+    """The rows of a joined unit. The header stands outside, in their table."""
+
+    def __init__(self, view: View, table: Table, starts: Ints, ends: Ints) -> None:
+        self._names, self._given = table._names, (starts, ends)
+        super().__init__(view, Layout(0, 0, 0, table._style))
+
+    def _rows(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+        return self._given
+
+    def group(self, unit: int) -> Sequence[int]:
+        return (unit,) if self.opens(unit) else ()
+
+
+def _drawn_rows(lines: Iterator[str]) -> Iterator[int]:
     """Where a rule stands between all rows, a row is what lies between two rules. A rule ends its row."""
-    rules = [bool(RULE.match(line)) for line in lines]
-    is_ruled = 4 * sum(rules[:-1]) >= len(lines) > 3
+    rules = bytes(map(bool, map(RULE.match, lines)))
+    is_ruled = 4 * sum(rules[:-1]) >= len(rules) > 3
     return (
         number
         for number, rule in enumerate(rules)
@@ -245,11 +300,10 @@ def _drawn_rows(lines: list[str]) -> Iterator[int]:
     )
 
 
-def _figure_rows(lines: list[str]) -> Iterator[int]:
-    has_figures = True
+def _figure_rows(lines: Iterator[str]) -> Iterator[int]:
+    has_figures, above = True, ""
     for number, line in enumerate(lines):
         label, figures = label_and_figures(line)
-        above = lines[number - 1].rstrip()
         # A short line above a row is a subheading, and a long one the start of the row's own label.
         is_wrapped = above.endswith((",", " and", " of")) or (
             len(above) > _MAX_SUBHEADING_CHARS and label[:1].islower()
@@ -257,7 +311,7 @@ def _figure_rows(lines: list[str]) -> Iterator[int]:
         goes_on = not label or (not has_figures and is_wrapped)
         if not number or not goes_on:
             yield number
-        has_figures = bool(figures) or (not label and has_figures)
+        has_figures, above = bool(figures) or (not label and has_figures), line.rstrip()
 
 
 class _WideRow(Lines):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ..region import Genre, Region, Role
+from ..region import Genre, Region
 from .pieces import GAP, Parts, Piece, omitted
 
 # This much between two kept lines costs less than the marker that would stand for it.
@@ -13,9 +13,19 @@ _MIN_NOTED_ALONE = 10
 
 
 class _Gap(Piece):
-    """A marker for whole lines. One next to another becomes one with it."""
+    """A marker for whole lines, whose numbers are its `span`."""
 
     __slots__ = ()
+
+
+class _RowGap(Piece):
+    """A marker for as many rows as its `span` is long."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def of_rows(count: int) -> "_RowGap":
+        return _RowGap(f"[{GAP} {omitted(count, 'row')}]", None, (0, count))
 
 
 def gap_marker(first: int, last: int, repeats: int = 0) -> str:
@@ -94,11 +104,10 @@ def _marker(region: Region, first: int, stop: int, repeats: int) -> Piece:
         )
         return Piece(gap_marker(*lines, repeats)) if repeats else _Gap(gap_marker(*lines), None, lines)
     if region.genre is Genre.ROWS:
-        count = omitted(int((region.roles[first:stop] != Role.FURNITURE).sum()), "row")
-    elif region.repeats is None:
+        return _RowGap.of_rows(region.count(first, stop))
+    if region.repeats is None:
         return Piece(GAP)
-    else:
-        count = omitted(region.text.count("\n", start, end) + 1, "line")
+    count = omitted(region.text.count("\n", start, end) + 1, "line")
     return Piece(f"[{GAP} {count}{_repeat_note(repeats)}]")
 
 
@@ -106,9 +115,14 @@ def _joined_gaps(pieces: list[Piece]) -> list[Piece]:
     """An inner region's first or last gap may touch one of the outer."""
     joined: list[Piece] = []
     for piece in pieces:
-        if isinstance(piece, _Gap) and len(joined) > 1 and isinstance(joined[-2], _Gap):
-            lines = joined[-2].span[0], piece.span[1]
+        before = joined[-2] if len(joined) > 1 else None
+        if isinstance(piece, _Gap) and isinstance(before, _Gap):
+            lines = before.span[0], piece.span[1]
             joined[-2:] = [_Gap(gap_marker(*lines), None, lines)]
+        elif isinstance(piece, _RowGap) and isinstance(before, _RowGap):
+            joined[-2:] = [_RowGap.of_rows(before.span[1] + piece.span[1])]
+        elif piece == before == Piece(GAP) and joined[-1] == Piece("\n"):
+            joined.pop()
         else:
             joined.append(piece)
     return joined
