@@ -71,6 +71,14 @@ def test_a_cell_that_spans_rows_is_in_each_of_them():
     assert f"| Hall 10 | {NAMES[32]} | 132\\|5 |" in output
 
 
+def test_a_cell_spans_any_number_of_rows_and_empty_ones_count():
+    hall = '<tr><td rowspan="9000">Hall A<td>first<td>1<tr>' + "<tr><td>bolt<td>2" * 8997 + "<tr><td>nut<td>3"
+    table = f"<table><tr><th>Hall<th>Part<th>Stock{hall}<tr><td>Hall B<td>washer<td>4</table>"
+    output = compress(table, "nut washer", budget=90).text
+    assert output.startswith("| Hall | Part | Stock |")
+    assert "| Hall A | nut | 3 |\n| Hall B | washer | 4 |" in output
+
+
 def test_markdown_with_a_few_tags_is_not_a_page():
     text = '<p align="center"><b>Kiln</b></p>\n\n## Care\n\n' + "\n\n".join(
         [*fillers(20), "Use `<br>` for the coil."]

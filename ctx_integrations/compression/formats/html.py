@@ -4,13 +4,12 @@ Scripts and styles are left out. JSON-LD and microdata are data that the page st
 """
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
 from ..region import Region, Role
 from . import markdown
-from .html_table import Cell, Grid, table_pieces
+from .html_table import Cell, Grid
 from .html_text import ASIDE_EDGE, LINE, PARAGRAPH, SPACE, PageText, Piece
 from .lines import Sample
 from .markup import Attributes, Markup, has_endless_tag
@@ -27,66 +26,16 @@ _MIN_TAGS = 4
 _MIN_MARKUP_SHARE = 0.08
 
 _UNSEEN = frozenset(["script", "style", "svg", "template", "noscript", "iframe", "canvas", "object"])
-_VOID = frozenset(
-    [
-        "area",
-        "base",
-        "br",
-        "col",
-        "embed",
-        "hr",
-        "img",
-        "input",
-        "link",
-        "meta",
-        "param",
-        "source",
-        "track",
-        "wbr",
-    ]
-)
-_BLOCKS = frozenset(
-    [
-        "address",
-        "article",
-        "aside",
-        "blockquote",
-        "body",
-        "caption",
-        "center",
-        "dd",
-        "details",
-        "dialog",
-        "div",
-        "dl",
-        "dt",
-        "fieldset",
-        "figcaption",
-        "figure",
-        "footer",
-        "form",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "header",
-        "hr",
-        "legend",
-        "li",
-        "main",
-        "nav",
-        "ol",
-        "p",
-        "pre",
-        "section",
-        "summary",
-        "title",
-        "tr",
-        "ul",
-    ]
-)
+_VOID = frozenset([
+    "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track",
+    "wbr",
+])  # fmt: skip
+_BLOCKS = frozenset([
+    "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog",
+    "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5",
+    "h6", "header", "hr", "legend", "li", "main", "nav", "ol", "p", "pre", "section", "summary", "title",
+    "tr", "ul",
+])  # fmt: skip
 _SPACED = frozenset(["button", "label", "option", "select", "td", "th", "img", "input"])
 _NAVIGATION = frozenset(["nav", "footer", "aside", "navigation", "contentinfo", "banner", "menu", "menubar"])
 _CLOSED_BY = {
@@ -104,9 +53,11 @@ _STATED = re.compile(r"(?:og|product|article):(?!image|url|type|locale|video)|de
 # What a heading's link to itself shows.
 _ANCHOR_MARKS = ("¶", "#", "§", "🔗")
 _MAX_DEPTH = 400
-_MAX_SPAN = 50
-# Pieces and rows are written out in batches, which bounds memory.
-_BATCH = 5000
+_MAX_COLSPAN, _MAX_NUMBER = 200, 10**6
+# Cells that span may repeat this much text, and half the page's size more.
+_SPARE_CHARS = 500_000
+# Text is written out after this many tags, which bounds memory. A table with a longer row is not data.
+_BATCH = 20_000
 
 
 def read(sample: Sample, parse: Open) -> Region | None:
@@ -146,12 +97,15 @@ class _Page(Markup):
         self._grids: list[Grid] = []
         self._lists: list[int] = []  # the next item's number, or 0 for bullets
         self._is_data = False
+        self._tags, self._spare_chars = 0, _SPARE_CHARS + len(source) // 2
         self._text = PageText(source)
 
     def handle_starttag(self, tag: str, attrs: Attributes) -> None:
-        if len(self._all) > _BATCH:
-            self._text.write(self._all)
-            self._all.clear()
+        while (self._open and self._open[-1] in _CLOSED_BY.get(tag, ())) or len(self._open) >= _MAX_DEPTH:
+            self._close()
+        self._tags += 1
+        if self._tags > _BATCH * (2 if self._grids and tag != "tr" else 1):
+            self._write_batch(is_inside_row=tag != "tr")
         given = dict(attrs)
         if "content" in given and not self._unseen_from:
             self._state(given)
@@ -159,8 +113,6 @@ class _Page(Markup):
             if not self._unseen_from:
                 self._pieces.append(LINE if tag == "br" else PARAGRAPH if tag == "hr" else SPACE)
             return
-        while (self._open and self._open[-1] in _CLOSED_BY.get(tag, ())) or len(self._open) >= _MAX_DEPTH:
-            self._close()
         self._open.append(tag)
         self._is_data = tag == "script" and "ld+json" in (given.get("type") or "")
         if self._unseen_from:
@@ -175,28 +127,22 @@ class _Page(Markup):
 
     def _begin(self, tag: str, given: dict[str, str | None]) -> None:
         if tag == "table":
-            for grid in self._grids[-1:]:
-                grid.is_layout = True
-            self._grids.append(Grid(self._pieces))
+            self._write_batch(is_inside_row=True)
+            self._grids.append(Grid(self._spare_chars))
         elif self._grids and tag in ("tr", "td", "th"):
             grid = self._grids[-1]
-            rows = grid.rows
-            if tag == "tr" and len(rows) >= _BATCH:
-                grid.outside += (
-                    LINE if grid.is_continued else PARAGRAPH,
-                    *table_pieces(replace(grid, rows=rows[:-2])),
-                )
-                grid.is_continued, rows[:] = True, rows[-2:]
-            if tag == "tr" or not rows:
-                rows.append([])
+            if grid.is_layout:
+                self._pieces.append(PARAGRAPH)
+                return
+            if tag == "tr" or not grid.rows:
+                grid.rows.append([])
             if tag != "tr":
-                rows[-1].append(
-                    cell := Cell(tag == "th", _span(given.get("colspan")), _span(given.get("rowspan")))
-                )
+                columns, rows = _number(given.get("colspan")), _number(given.get("rowspan"))
+                grid.rows[-1].append(cell := Cell(tag == "th", min(columns, _MAX_COLSPAN), rows))
                 self._pieces = cell.pieces
         elif tag in ("ul", "ol"):
             self._pieces.append(LINE if self._lists else PARAGRAPH)
-            self._lists.append(_span(given.get("start"), 10**6) if tag == "ol" else 0)
+            self._lists.append(_number(given.get("start")) if tag == "ol" else 0)
         elif tag == "li":
             number = self._lists[-1] if self._lists else 0
             self._lists[-1:] = [number + bool(number)] * bool(self._lists)
@@ -213,6 +159,18 @@ class _Page(Markup):
         elif tag in _SPACED:
             self._pieces.append(SPACE)
 
+    def _write_batch(self, *, is_inside_row: bool) -> None:
+        """Only the innermost table holds rows back, since one with a table inside lays the page out."""
+        for grid in self._grids[-1:]:
+            grid.is_layout |= is_inside_row
+            self._all += grid.take()
+            self._spare_chars = min(self._spare_chars, grid.spare_chars)
+            # What stands between two rows must not part them.
+            self._pieces = self._all if grid.is_layout else []
+        self._text.write(self._all)
+        self._all.clear()
+        self._tags = 0
+
     def _break(self) -> Piece:
         return LINE if self._lists else PARAGRAPH
 
@@ -227,9 +185,10 @@ class _Page(Markup):
             self._unseen_from *= depth != self._unseen_from
             return tag
         if tag == "table":
-            grid = self._grids.pop()
-            self._pieces = grid.outside
-            self._pieces += LINE if grid.is_continued else PARAGRAPH, *table_pieces(grid), PARAGRAPH
+            self._write_batch(is_inside_row=False)
+            self._grids.pop()
+            self._pieces = self._all
+            self._all.append(PARAGRAPH)
         elif tag in ("ul", "ol"):
             self._lists.pop()
         elif tag == "pre":
@@ -288,5 +247,5 @@ class _Page(Markup):
         return self._text
 
 
-def _span(value: str | None, limit: int = _MAX_SPAN) -> int:
-    return min(max(int(value), 1), limit) if value and len(value) < 9 and value.isdecimal() else 1
+def _number(value: str | None) -> int:
+    return min(max(int(value), 1), _MAX_NUMBER) if value and len(value) < 9 and value.isdecimal() else 1

@@ -6,9 +6,11 @@ from .html_text import LINE, PARAGRAPH, SPACE, Piece
 
 # A table with a longer cell lays the page out, and is not data.
 _MAX_CELL_CHARS = 3000
+_MAX_HEADER_ROWS = 3
+_FIRST_BAR, _BAR, _LAST_BAR, _NOTHING = Piece("| "), Piece(" | "), Piece(" |"), Piece("")
 
 
-@dataclass
+@dataclass(slots=True)
 class Cell:
     is_header: bool
     columns: int
@@ -16,51 +18,72 @@ class Cell:
     pieces: list[Piece] = field(default_factory=list)
 
 
-@dataclass
 class Grid:
-    outside: list[Piece]
-    rows: list[list[Cell]] = field(default_factory=list)
-    is_layout: bool = False
-    is_continued: bool = False
-    """Whether its first rows are already written."""
+    """Gathers rows, and gives them as pieces a batch at a time."""
 
+    def __init__(self, spare_chars: int) -> None:
+        self.rows: list[list[Cell]] = []
+        self.is_layout = False
+        self.spare_chars = spare_chars
+        """How much more may be written for cells that span, since a few tags could ask for gigabytes."""
+        self._written = 0
+        self._above: dict[int, tuple[int, Piece]] = {}  # by column: a spanning cell's last row, and its text
 
-def table_pieces(grid: Grid) -> list[Piece]:
-    rows = [row for row in grid.rows if any(piece.start >= 0 for cell in row for piece in cell.pieces)]
-    cells = [cell for row in rows for cell in row]
-    is_long = any(sum(len(piece.text) for piece in cell.pieces) > _MAX_CELL_CHARS for cell in cells)
-    if grid.is_layout or is_long or len(rows) < 2 or len(cells) == len(rows):
-        return [piece for cell in cells for piece in (*cell.pieces, PARAGRAPH)]
-    headers = next((place for place, row in enumerate(rows) if not all(cell.is_header for cell in row)), 0)
-    # Without header cells the first row usually names the columns, unless each row names itself.
-    headers = min(headers, 3) or int(len(rows[0]) > 2 and not rows[-1][0].is_header)
-    headers *= not grid.is_continued
-    pieces: list[Piece] = []
-    above: dict[int, tuple[int, Piece]] = {}  # by column: a cell that spans down, and for how many more rows
-    for number, row in enumerate(rows):
+    def take(self) -> list[Piece]:
+        rows, self.rows = self.rows, []
+        filled = list(filter(_has_text, rows))
+        cells = [cell for row in filled for cell in row]
+        if not self._written:
+            is_long = any(sum(len(piece.text) for piece in cell.pieces) > _MAX_CELL_CHARS for cell in cells)
+            self.is_layout |= is_long or len(filled) < 2 or len(cells) == len(filled)
+        if self.is_layout:
+            return [PARAGRAPH, *(piece for cell in cells for piece in (*cell.pieces, PARAGRAPH))]
+        pieces, headers = ([LINE], 0) if self._written else ([PARAGRAPH], _header_rows(filled))
+        for row in rows:
+            line, columns = self._line(row, headers > 0)
+            if _has_text(row):
+                pieces += *line, _LAST_BAR, LINE
+                headers -= 1
+                pieces += [Piece("|" + "---|" * columns), LINE] if not headers else []
+        return pieces
+
+    def _line(self, row: list[Cell], is_header: bool) -> tuple[list[Piece], int]:
+        """A row's pieces, and how many columns it fills."""
+        pieces: list[Piece] = []
         waiting, column = row[::-1], 0
-        while waiting or column in above:
-            pieces.append(Piece(" | " if column else "| "))
-            if column in above:
-                left, repeated = above.pop(column)
-                above |= {column: (left - 1, repeated)} if left > 1 else {}
-                pieces.append(repeated)
+        self._written += 1
+        while True:
+            last_row, repeated = self._above.get(column, (0, _NOTHING))
+            if last_row >= self._written and self.spare_chars > 0:
+                self.spare_chars -= len(_BAR.text + repeated.text)
+                pieces += _BAR, repeated
                 column += 1
-                continue
-            cell = waiting.pop()
-            inline = _inline(cell.pieces)
-            repeated = Piece(" ".join("".join(piece.text for piece in inline).split()))
-            pieces += inline
-            # A header over several columns heads each. Any other cell says its text once.
-            spread = repeated if number < headers and len(row) > 1 else Piece("")
-            pieces += [Piece(" | "), spread] * (cell.columns - 1)
-            if cell.rows > 1:
-                above |= dict.fromkeys(range(column, column + cell.columns), (cell.rows - 1, repeated))
-            column += cell.columns
-        pieces += Piece(" |"), LINE
-        if number + 1 == headers:
-            pieces += Piece("|" + "---|" * column), LINE
-    return pieces
+            elif waiting:
+                cell = waiting.pop()
+                inline = _inline(cell.pieces)
+                pieces += _BAR, *inline
+                if cell.columns * cell.rows > 1 and self.spare_chars > 0:
+                    repeated = Piece(" ".join("".join(piece.text for piece in inline).split()))
+                    # A header over several columns heads each. Any other cell says its text once.
+                    spread = repeated if is_header and len(row) > 1 else _NOTHING
+                    self.spare_chars -= len(_BAR.text + spread.text) * (cell.columns - 1)
+                    pieces += [_BAR, spread] * (cell.columns - 1)
+                    below = self._written + cell.rows - 1, repeated
+                    self._above |= dict.fromkeys(range(column, column + cell.columns), below)
+                    column += cell.columns - 1
+                column += 1
+            else:
+                return [_FIRST_BAR, *pieces[1:]], column
+
+
+def _has_text(row: list[Cell]) -> bool:
+    return any(piece.start >= 0 for cell in row for piece in cell.pieces)
+
+
+def _header_rows(rows: list[list[Cell]]) -> int:
+    count = next((place for place, row in enumerate(rows) if not all(cell.is_header for cell in row)), 0)
+    # Without header cells the first row usually names the columns, unless each row names itself.
+    return min(count, _MAX_HEADER_ROWS) or int(len(rows[0]) > 2 and not rows[-1][0].is_header)
 
 
 def _inline(pieces: list[Piece]) -> list[Piece]:
