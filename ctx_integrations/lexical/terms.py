@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from enum import IntEnum, auto
 from functools import lru_cache
 from itertools import chain
+from string import ascii_lowercase
 
 import regex
 
@@ -20,7 +21,7 @@ from .words import ENGLISH_STOP_WORDS, KOREAN_PARTICLE, NAMES, STOP_WORDS, UNSPA
 
 # Raise it with any change to the terms that a text gives, or to what an index derives from them: a saved
 # index is then read from its texts again.
-ANALYSIS_VERSION = 3
+ANALYSIS_VERSION = 4
 
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _ALPHABETIC = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -38,13 +39,15 @@ _UNSPACED_STOP = re.compile("|".join(map(unaccent, UNSPACED_STOP_WORDS)))
 _HAN = regex.compile(r"\p{Han}")
 _KOREAN_NOUN = re.compile(rf"[가-힣](?={KOREAN_PARTICLE}$)")
 SYMBOL_ENDING = r"(?:\+\+(?![A-Za-z+])|[+#](?![A-Za-z0-9+#(]))"
-# Names that their symbols tell apart: C++, C#, AT&T, .NET.
+_STOP_LETTERS = "".join(letter + letter.upper() for letter in ascii_lowercase if letter in STOP_WORDS)
+# Names that their symbols tell apart: C++, C#, AT&T, .NET, and a flag such as -s, whose letter is no term.
 _SYMBOL_NAME = re.compile(
     rf"((?<![\w.\-])(?:[A-Za-z]++{SYMBOL_ENDING}|[A-Za-z]{{1,3}}&[A-Za-z]{{1,3}}(?![\w=;]))"
-    r"""|(?<![^\s("'`\[*/])\.[A-Za-z]{2,}+(?![./\-]*\w))""",
+    r"""|(?<![^\s("'`\[*/])\.[A-Za-z]{2,}+(?![./\-]*\w)"""
+    rf"""|(?<![^\s("'`\[*|])-[{_STOP_LETTERS}](?![./\-]*\w|[+#]))""",
     re.ASCII,
 )
-_MAY_HOLD_SYMBOL_NAME = re.compile(r"[+#&]|\.[A-Za-z]")
+_MAY_HOLD_SYMBOL_NAME = re.compile(r"[+#&]|\.[A-Za-z]|-[A-Za-z]\b")
 _NEGATION = re.compile(r"[nN]['’][tT]")
 
 # Longer runs are hashes and encoded data, whose "parts" are noise.

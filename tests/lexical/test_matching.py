@@ -35,6 +35,7 @@ BEST = [
     ("c++ jobs", "We list C/C++ jobs in the Lisbon team.", "We list C jobs."),
     (".NET version", "The portal runs on .NET version 8 since spring.", "The net version is lower."),
     ("at&t bill", "The AT&T bill is paid by the Lisbon team.", "The gas bill is paid."),
+    ("the -s flag", "With -s the flag makes it use less memory.", "The flag is Ann's, as is x-s."),
     ("what did Will order", "Will ordered the lentil soup with bread.", "Nora ordered the trout."),
     ("what did will order", "Will ordered the lentil soup with bread.", "Nora will order the trout."),
     ("Don's order", "Don ordered the lentil soup with bread.", "Don't order trout."),
