@@ -116,14 +116,15 @@ def read_texts(paths: list[str]) -> list[Text]:
     return texts
 
 
-def report(text: str, sources: list[dict[str, Any]]) -> None:
+def report(text: str, sources: list[dict[str, Any]], *, reranks: bool) -> None:
     print(text.rstrip(), "\n")
     for source in sources:
         page = f", page {source['page_label']}" if "page_label" in source else ""
         print(f"Source: {source['source']}{page}{' (shortened)' if source['ctx_compressed'] else ''}")
     notes = sources[0]
     print(f"Tokens: {notes['ctx_total_tokens_before']:,} recalled, {notes['ctx_total_tokens_after']:,} sent")
-    print(f"Rerank: {notes['ctx_degradation']}")
+    if reranks:
+        print(f"Rerank: {notes['ctx_degradation']}")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -162,7 +163,7 @@ def main() -> None:
             sys.exit(f"The call to {args.base_url} failed. {type(error).__name__}: {error}")
         if not sources:
             sys.exit("Nothing to send: no file shares a word with the question, or --budget is too small.")
-        report(text, sources)
+        report(text, sources, reranks=bool(args.model))
 
 
 if __name__ == "__main__":

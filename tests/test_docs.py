@@ -1,7 +1,7 @@
 """Runs every ```python block of the README and the manual, and follows their links.
 
-A page's blocks run in order in one namespace, in an empty folder, with no key. `llm` and `llama_llm` are
-fake models that reply "[1, 0]". A block that cannot run is fenced as ```py.
+A page's blocks run in order in one namespace, in an empty folder, with no key and nothing defined for them.
+A block that needs a download is fenced as ```py.
 """
 
 import ast
@@ -16,8 +16,6 @@ from types import ModuleType
 
 import pytest
 from llama_index.core import Settings
-
-from tests.support.fakes import FakeChatModel, FakeLLM
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,7 +58,6 @@ def namespace(tmp_path, monkeypatch):
     # Dataclasses and pydantic look a class's module up by name.
     module = ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)
-    vars(module).update(llm=FakeChatModel(), llama_llm=FakeLLM())
     return vars(module)
 
 

@@ -111,6 +111,7 @@ class ContextRetriever(RetrieverSettings, DocumentIndex):
         steps.run(own_index(self.source).adding(documents))
 
     async def aadd_documents(self, documents: Iterable[Document]) -> None:
+        """`add_documents`, without blocking the event loop."""
         await steps.arun(own_index(self.source).adding(documents))
 
     def upsert(self, items: Sequence[Document], /, **kwargs: Any) -> UpsertResponse:

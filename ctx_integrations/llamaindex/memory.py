@@ -92,6 +92,7 @@ class RecallMemoryBlock(RetrieverSettings, BaseMemoryBlock[str]):
         steps.run(self._forgetting(session_id))
 
     async def aforget_session(self, session_id: str | None) -> None:
+        """`forget_session`, without blocking the event loop."""
         await steps.arun(self._forgetting(session_id))
 
     async def atruncate(self, content: str, tokens_to_truncate: int) -> str | None:

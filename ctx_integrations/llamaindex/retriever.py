@@ -112,6 +112,7 @@ class ContextRetriever(BaseRetriever):
         steps.run(own_index(self._source).adding(map(with_score, nodes)))
 
     async def ainsert_nodes(self, nodes: Iterable[BaseNode | NodeWithScore]) -> None:
+        """`insert_nodes`, without blocking the event loop."""
         await steps.arun(own_index(self._source).adding(map(with_score, nodes)))
 
     def delete_nodes(

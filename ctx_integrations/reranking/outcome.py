@@ -27,6 +27,7 @@ class TokenAccount:
 
     @property
     def total(self) -> int:
+        """The tokens sent and received."""
         return self.prompt + self.response
 
 
