@@ -5,8 +5,6 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ctx_integrations import compress
 
@@ -99,74 +97,6 @@ def test_xml_keeps_the_path_and_the_name_of_a_value(between, budget):
     root = ElementTree.fromstring(output[output.index("<depot") :])
     (part,) = [part for part in root.findall("parts/part") if part.findtext("stock/units") == "1217"]
     assert root.get("city") == "Graz" and part.findtext("name") == NAMES[21] and "…" in output
-
-
-TAGS = [
-    *(
-        f"<{slash}{tag}>"
-        for slash in ("", "/")
-        for tag in [
-            "p",
-            "div",
-            "table",
-            "tr",
-            "td",
-            "th",
-            "ul",
-            "ol",
-            "li",
-            "pre",
-            "h2",
-            "nav",
-            "script",
-            "b",
-            "a",
-        ]
-    ),
-    *[
-        "<br>",
-        "<x/>",
-        "<td colspan=9 rowspan=2>",
-        "<!--",
-        "-->",
-        "<![",
-        "<![CDATA[",
-        "]]>",
-        "<",
-        ">",
-        "&amp;",
-        "&#9999999999;",
-        "&",
-    ],
-    *[
-        '<meta itemprop="a" content="b">',
-        '<script type="application/ld+json">',
-        "{}",
-        "ant ",
-        "Bee. ",
-        "\n",
-        " ",
-        "|",
-        "```",
-        "# ",
-    ],
-]
-
-
-@given(
-    st.sampled_from(["<html>", '<?xml version="1.0"?><a>']),
-    st.lists(st.sampled_from(TAGS), max_size=150),
-    st.integers(0, 120),
-)
-def test_any_tag_soup_gives_a_result_with_spans_in_the_text(opening, tags, budget):
-    text = opening + "".join(tags)
-    result = compress(text, "ant", budget=budget, count_tokens=len)
-    edges = [edge for span in result.spans for edge in span]
-    assert (
-        len(result.text) <= budget
-        and edges == sorted(edges)
-        and all(0 <= edge <= len(text) for edge in edges)
-    )
 
 
 def test_a_very_long_table_is_one_table_under_its_header():

@@ -232,12 +232,8 @@ class _Page(Markup):
         name = given.get("itemprop") or (name.partition(":")[2] or name if _STATED.match(name) else "")
         value = " ".join((given["content"] or "").split())
         if name and value and not value.startswith(("http", "//")):
-            tag = self.get_starttag_text() or ""
-            self._pieces += (
-                LINE,
-                Piece(f"{name.replace(':', ' ')}: {value}", self.offset, self.offset + len(tag)),
-                LINE,
-            )
+            stated = Piece(f"{name.replace(':', ' ')}: {value}", self.offset, self.start_tag_end())
+            self._pieces += LINE, stated, LINE
 
     def finish(self) -> PageText:
         while self._open:

@@ -44,5 +44,8 @@ class Markup(HTMLParser):
         end = self.source.find("<", self.offset + (self.source[self.offset : self.offset + 1] == "<"))
         return end if end >= 0 else len(self.source)
 
-    def tag_end(self) -> int:
+    def start_tag_end(self) -> int:
+        return min(self.offset + len(self.get_starttag_text() or ""), len(self.source))
+
+    def end_tag_end(self) -> int:
         return self.source.find(">", self.offset) + 1 or len(self.source)

@@ -48,7 +48,9 @@ def read(sample: Sample) -> Region | None:
     first = next((number for number, line in enumerate(head) if line), 0)
     layout = table_at(head, first) if head[first] else None
     if not layout or layout.style != DRAWN:
-        layout = None if any(map(RULE.match, head[2:12])) else aligned(head) or delimited(head)
+        # Tabs at a line's end are empty cells.
+        tabbed = [line.rstrip(" ") if line.strip() else "" for line in sample.head]
+        layout = None if any(map(RULE.match, head[2:12])) else aligned(head) or delimited(tabbed)
     if not layout or layout.stop < len(head) or any(map(DEFINITION.match, head[: layout.body])):
         return None
     mark = {DRAWN: BARS.pattern, ALIGNED: " "}.get(layout.style, re.escape(layout.style))
@@ -70,7 +72,8 @@ def _goes_on_as_other(text: str, head: list[str], layout: Layout) -> bool:
 
 
 def parse(view: View) -> Region:
-    return read(Sample(view)) or Table(view, Layout(0, 1, 1, ","))
+    sample = Sample(view)
+    return read(sample) or Table(view, Layout(0, 1, 1, max(",;\t", key=sample.head[0].count)))
 
 
 class Table(Region):
@@ -323,7 +326,7 @@ class _WideRow(Lines):
         self, view: View, start: int, row: str, names: list[str], cells: Callable[[str], list[str]]
     ) -> None:
         lines, places, done = [], [], 0
-        for name, cell in zip(names, cells(row), strict=False):
+        for name, cell in zip(names, cells(row) or [row], strict=False):
             found = max(row.find(cell, done), done)
             done = min(found + len(cell), len(row))
             places.append((start + found, start + done))

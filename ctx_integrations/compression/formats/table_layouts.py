@@ -13,6 +13,7 @@ from .sentences import ends_sentence
 # Cells are set apart by a CSV's delimiter, by drawn bars, by runs of spaces, or only by being figures.
 DRAWN, ALIGNED, FIGURES = "drawn", "aligned", "figures"
 _DELIMITERS = "\t;,|"
+_BETWEEN_QUOTES = re.compile(rf'^\ufeff?"[^"]*+"([{_DELIMITERS}])"')
 BARS = re.compile(r"(?<!\\)[|│┃║]")
 RULE = re.compile(r"(?=.*?[-=─━═])[\s|:+=\-\u2500-\u257f]{3,}+$")
 WIDE_GAP = re.compile(r"\s{2,}+|\t")
@@ -165,7 +166,7 @@ def delimited(lines: list[str], max_titles: int = _MAX_TITLE_ROWS) -> Layout | N
     opening = _THOUSANDS.sub("", "\n".join(lines[: max_titles + 1]))
     found = [
         found
-        for delimiter in _DELIMITERS
+        for delimiter in _BETWEEN_QUOTES.findall(lines[0]) or _DELIMITERS
         if delimiter in opening
         and 2 * sum(delimiter in line for line in lines[:_SAMPLE_ROWS]) >= min(len(lines), _SAMPLE_ROWS // 4)
         and (
@@ -191,6 +192,7 @@ def _is_even(lines: list[str], delimiter: str) -> bool:
 
 
 def _delimited_by(lines: list[str], delimiter: str, max_titles: int) -> tuple[int, Layout] | None:
+    """With how many cells stand in rows as long as the header, by which delimiters compete."""
     rows = [row for row in islice(records(iter(lines), delimiter), _SAMPLE_ROWS) if any(row[2])]
     if len(rows) < _MIN_ROWS:
         return None
@@ -202,7 +204,8 @@ def _delimited_by(lines: list[str], delimiter: str, max_titles: int) -> tuple[in
             regular = sum(max(len(cells) / 2, 2) <= len(row[2]) <= len(cells) + 1 for row in body)
             is_table = len(rows) - position >= _MIN_ROWS and regular >= _MIN_REGULAR_SHARE * len(body)
             layout = Layout(first, last + 1, len(lines), delimiter)
-            return (len(cells), layout) if is_table and _are_names(cells) else None
+            even = sum(len(row[2]) == len(cells) for row in rows[position:])
+            return (even * len(cells), layout) if is_table and _are_names(cells) else None
     return None
 
 

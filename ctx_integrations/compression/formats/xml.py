@@ -70,11 +70,11 @@ class _Elements(Markup):
     def handle_starttag(self, tag: str, attrs: Attributes) -> None:
         self.is_broken |= len(self._open) >= _MAX_DEPTH
         if not self.is_broken:
-            unit = self._add(self.offset, self.offset + len(self.get_starttag_text() or ""), Role.HEADING)
+            unit = self._add(self.offset, self.start_tag_end(), Role.HEADING)
             self._open.append((tag, unit, False))
 
     def handle_startendtag(self, tag: str, attrs: Attributes) -> None:
-        self._add(self.offset, self.offset + len(self.get_starttag_text() or ""), Role.TEXT)
+        self._add(self.offset, self.start_tag_end(), Role.TEXT)
         self._join_last()
 
     def handle_data(self, data: str) -> None:
@@ -89,7 +89,7 @@ class _Elements(Markup):
         if self.is_broken:
             return
         _, unit, has_text = self._open.pop()
-        end, inside = self.tag_end(), len(self.units) // 5 - 1 - unit
+        end, inside = self.end_tag_end(), len(self.units) // 5 - 1 - unit
         if has_text or not inside:
             # Text with tags inside it reads only as a whole.
             self._make_leaf(unit, end, Role.TEXT)
