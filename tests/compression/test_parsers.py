@@ -5,6 +5,7 @@ import io
 import re
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,52 +14,33 @@ from ctx_integrations.compression.formats import parse
 from ctx_integrations.compression.view import View
 
 PROSE = [
-    *["", "", "", " ", "\f", "\r", "# Kiln", "### ", "Care of the Kiln", "WARRANTY", "===", "---", "~~~", "```", "```py"],
-    *["The ant sat.", "It is hot, unless", "the lid is off. Dr. Bee agrees!", "Is it dry?", "Yes.", "hyphen-"],
-    *["窑很热。蚂蚁", "Bring these:", "- ant", "-", "  * bee", "1. Ant", "2.", "1.1 Scope", "(a) ant;", "> ant"],
-    *["Ana: hello", "Bo:", "sku: 7", "price: 9", "Table 1: Ants", "Page 3 of 9", "12", '{"ant": 1}', "[", "}"],
-    *["(in thousands)", "2024 2023", "Cash 1,200 (300)", "Total 5 6", "$", "| a | b |", "|---|---|", "a,b,c"],
+    "", "", "", " ", "\x0c", "\r", "# Kiln", "### ", "Care of the Kiln", "WARRANTY", "===", "---",
+    "~~~", "```", "```py", "The ant sat.", "It is hot, unless", "the lid is off. Dr. Bee agrees!",
+    "Is it dry?", "Yes.", "hyphen-", "窑很热。蚂蚁", "Bring these:", "- ant", "-", "  * bee", "1. Ant", "2.",
+    "1.1 Scope", "(a) ant;", "> ant", "Ana: hello", "Bo:", "sku: 7", "price: 9", "Table 1: Ants",
+    "Page 3 of 9", "12", '{"ant": 1}', "[", "}", "(in thousands)", "2024 2023", "Cash 1,200 (300)",
+    "Total 5 6", "$", "| a | b |", "|---|---|", "a,b,c",
     "word " * 90,
 ]  # fmt: skip
 CELLS = [
-    "",
-    "",
-    "ant",
-    "Bee bee",
-    "7",
-    "1,200",
-    "(3)",
-    "2024",
-    "Total",
-    "—",
-    '"',
-    '"a\nb"',
-    "\\",
-    "é退",
-    "-",
+    "", "", "ant", "Bee bee", "7", "1,200", "(3)", "2024", "Total", "—", '"', '"a\nb"', "\\", "é退", "-",
     "$",
-]
+]  # fmt: skip
 RULES = [
-    "",
-    " ",
-    "|---|---|",
-    "+--+--+",
-    "├──┼──┤",
-    "┌──┬──┐",
-    "-----  -----",
-    "====",
-    "Stock, March",
+    "", " ", "|---|---|", "+--+--+", "├──┼──┤", "┌──┬──┐", "-----  -----", "====", "Stock, March",
     "\x1b[1m",
-]
-ELEMENTS = "p div table tr td th caption ul ol li dl dt pre h2 nav script title textarea svg b a id".split(
-    " "
-)
+]  # fmt: skip
+ELEMENTS = [
+    "p", "div", "table", "tr", "td", "th", "caption", "ul", "ol", "li", "dl", "dt", "pre", "h2", "nav",
+    "script", "title", "textarea", "svg", "b", "a", "id",
+]  # fmt: skip
 TAGS = [
+    "<br>", "<x/>", "<td colspan=9 rowspan=2>", "<td rowspan=0 colspan=²>", "<ol start=-1>",
+    "<p hidden>", "<!--", "-->", "<![", "<![CDATA[", "]]>", "<?", "<!D", "<", ">", "</", '<a b="',
+    "<İ>", "<tr role=menu>", '<meta itemprop="a" content="b">', '<script type="application/ld+json">',
+    "{}", "&amp;", "&#9999999999;", "&", "&nbsp;", "&#0;", "ant ", "Bee. ", "\n", "\r\n", " ", "|",
+    "```", "# ", "¶", "\ufeff", "\ud800",
     *(f"<{slash}{name}>" for slash in ("", "/") for name in ELEMENTS),
-    *["<br>", "<x/>", "<td colspan=9 rowspan=2>", "<td rowspan=0 colspan=²>", "<ol start=-1>", "<p hidden>"],
-    *["<!--", "-->", "<![", "<![CDATA[", "]]>", "<?", "<!D", "<", ">", "</", '<a b="', "<İ>", "<tr role=menu>"],
-    *['<meta itemprop="a" content="b">', '<script type="application/ld+json">', "{}", "&amp;", "&#9999999999;"],
-    *["&", "&nbsp;", "&#0;", "ant ", "Bee. ", "\n", "\r\n", " ", "|", "```", "# ", "¶", "\ufeff", "\ud800"],
 ]  # fmt: skip
 
 
@@ -195,3 +177,10 @@ def test_a_value_in_xml_keeps_its_path(shape, data):
     ).text
     for value in re.findall(r"v\d+x", output):
         assert ElementTree.fromstring(output).findtext(paths[f"{value} <&"]) == f"{value} <&"
+
+
+@pytest.mark.parametrize("units", [",kg,EUR", ",-,$", "name,,(%)"])
+def test_a_row_of_units_stays_with_the_header(units):
+    rows = "".join(f"part{n},{n % 9},{n}.50\n" for n in range(200))
+    output = compress(f"part,weight,price\n{units}\n{rows}", "part120", budget=50).text
+    assert output.startswith(f"part,weight,price\n{units}\n[") and "part120,3,120.50" in output

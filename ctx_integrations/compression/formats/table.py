@@ -139,23 +139,15 @@ class Table(Region):
     def _further_header_rows(self, starts: Ints, ends: Ints) -> int:
         """Years and units often stand in the rows under the first."""
         rows = list(map(self._cells, self._texts(starts[:8], ends[:8])))
-        heading = [any(cells[1:]) and are_years(cells) for cells in rows]
-        if all(heading):
-            return 0
-        count = heading.index(False)
         if self._style != DRAWN:
-            # A row of units has words in a column where all the others have figures.
-            columns = zip(*rows, strict=False)
-            return int(
-                any(
-                    first[:1] not in "-–—"
-                    and not any(map(str.isdigit, first))
-                    and len(others) > 2
-                    and all(map(FIGURE.fullmatch, others))
-                    for first, *others in columns
-                )
-                and count == 1
+            # A row of units has no figure, and words or signs in a column where all the others have figures.
+            units = [cell.strip("-–—") for cells in rows[:1] for cell in cells]
+            has_unit = any(
+                unit and not any(map(str.isdigit, unit)) and all(map(FIGURE.fullmatch, others))
+                for unit, *others in zip(units, *rows[1:], strict=False)
             )
+            return int(len(rows) > 3 and has_unit and are_years(units))
+        count = next((n for n, cells in enumerate(rows) if not (any(cells[1:]) and are_years(cells))), 0)
         is_dated = any(
             not cells[0] or any(cell[-4:].isdigit() for cell in cells[1:]) for cells in rows[:count]
         )
