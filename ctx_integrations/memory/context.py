@@ -1,6 +1,7 @@
 """A turn is read with the turns around it: "For three years now" answers the question before it."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,9 @@ Scores = NDArray[np.float32]
 # How many of the strongest rows bring their neighbours in as candidates.
 _LENDERS = 24
 # What a match counts for one turn away, two turns away, and in a question just before.
-_NEXT_TURN = 0.2
-_SECOND_TURN = 0.16
-_QUESTION = 0.5
+_NEXT_TURN = 0.22
+_SECOND_TURN = 0.18
+_QUESTION = 0.55
 _THREAD_SHARE = 0.3
 _SPEAKER_GAIN = 1.0
 # Once a name has picked the speaker, it says little more as a term: people address each other by name.
@@ -58,8 +59,9 @@ def in_context(
     if is_mixed:
         speakers *= thread > 0
     speaker, name = _speaker_asked_about(corpus, speakers, query, matches.terms)
-    most = sum(weights.tolist())
-    if name is not None:
+    # The most that a row could score. A term that matches nothing has no part in it.
+    most = sum(compress(weights.tolist(), matches.sizes.tolist()))
+    if name is not None and matches.sizes[name]:
         surplus = (1 - _NAME_WEIGHT) * weights.item(name)
         scores, most = _lowered(scores, matches, name, surplus), most - surplus
 
@@ -69,7 +71,7 @@ def in_context(
     lent[BEFORE] *= _QUESTION_FACTORS.take(corpus.has_question.take(before))
     relevance: Floats = scores.take(rows).astype(np.float64)
     # The more of the query a turn holds itself, the less its neighbours add.
-    relevance += _SHARES.dot(lent) * (1 - relevance / most)
+    relevance += _SHARES.dot(lent) * (1 - relevance / (most or 1))
 
     best_of_thread = np.zeros(len(corpus.threads) + 1)
     np.maximum.at(best_of_thread, thread, relevance)

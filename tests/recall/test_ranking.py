@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -52,8 +53,21 @@ def test_the_pool_is_chosen_by_relevance_and_holds_at_least_k():
     assert len(recalled(passages, "kiln", 2, candidate_pool=1)) == 2
 
 
-def test_a_word_that_matches_nothing_changes_nothing():
-    index = Index([Passage("kiln firing", updated_at="2020-01-01"), Passage("kiln", updated_at=NOW)])
+def test_a_name_that_picks_the_speaker_counts_little_as_a_word():
+    turns = ["Ann: Hello", "Ann: Goodbye", "Bob: Ann!", *["Bob: The glaze ran."] * 4, *["Bob: Fine."] * 20]
+    passages = [Passage(text, thread=str(number)) for number, text in enumerate(turns)]
+    assert recalled(passages, "Ann glaze", 1) == ["Bob: The glaze ran."]
+
+
+def test_a_turn_that_answers_comes_before_one_that_asks():
+    passages = [*thread("The kiln is hot?"), *thread("The kiln is hot.", name="other")]
+    assert recalled(passages, "kiln", 1) == ["The kiln is hot."]
+
+
+@pytest.mark.parametrize("name", [None, "chat"])
+def test_a_word_that_matches_nothing_changes_nothing(name):
+    old, new = Passage("kiln firing", updated_at="2020-01-01"), Passage("kiln", updated_at=NOW)
+    index = Index([replace(old, thread=name), replace(new, thread=name)])
     assert index.recall("kiln firing zebra", now=NOW) == index.recall("kiln firing", now=NOW)
 
 
