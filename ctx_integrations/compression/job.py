@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, get_args
@@ -111,6 +111,7 @@ class Job:
             selection.run()
         self._kept, self.tokens = selection.kept, selection.spent
         self.texts = self._texts(self._kept)
+        _release(self._places.values())
 
     def _order(self, query: Query) -> tuple[Lookahead, bool]:
         """The order of the units, and whether the scorer had its say in it."""
@@ -192,6 +193,13 @@ def by_words(places: list[Place], passages: list[Passage], query: Query, ranked:
         scores = [passage.score for passage in own] if ranked else None
         order.add_outline(places, outline, rate_prose(outline, order.query, scores))
     return order
+
+
+def _release(places: Iterable[Place]) -> None:
+    """Breaks the cycle of a place and its children, which would hold them until a full collection."""
+    for place in places:
+        _release(place.children.values())
+        place.children.clear()
 
 
 def _state(place: Place, kept: Kept) -> object:

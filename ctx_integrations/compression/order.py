@@ -33,6 +33,9 @@ _BEST_OF_PASSAGE = 0.15
 _COMPANION_DECAY = 0.93
 _MAX_ACCOMPANIED = 400
 _BATCH = 256
+# Where thousands of units tie, each one's parts rank below the next unit, and all would be opened.
+# So once this many of a region are open, a unit's best part takes the unit's own turn.
+_MANY_OPENED = 64
 
 
 class Place:
@@ -85,13 +88,20 @@ class Order:
         self._gists: set[tuple[Place, Hashable]] = set()
         self._offered: set[tuple[Place, int]] = set()
 
-    def add(self, offers: Stream) -> None:
-        """`offers` come best first."""
+    def add(self, offers: Stream, *, at_once: bool = False) -> None:
+        """`offers` come best first. `at_once` puts the first of them before all others."""
         if offer := next(offers, None):
-            heapq.heappush(self._heap, (-offer.priority, next(self._turn), offer, offers))
+            heapq.heappush(
+                self._heap, (-np.inf if at_once else -offer.priority, next(self._turn), offer, offers)
+            )
 
     def add_outline(
-        self, places: Sequence[Place], outline: Outline, chances: Floats, limit: float = np.inf
+        self,
+        places: Sequence[Place],
+        outline: Outline,
+        chances: Floats,
+        limit: float = np.inf,
+        at_once: bool = False,
     ) -> None:
         sizes = outline.ends - outline.starts
         sizes[outline.opens] = _OPENING_CHARS
@@ -111,7 +121,7 @@ class Order:
                 rest = np.flatnonzero(place.region.roles < Role.HEADING) if prose else np.array([WHOLE])
                 yield from (Offer(0.0, 0.0, place, int(unit)) for unit in rest)
 
-        self.add(offers())
+        self.add(offers(), at_once=at_once)
 
     def __iter__(self) -> Stream:
         return self
@@ -162,15 +172,19 @@ class Order:
             return
         self._opened.add((offer.place, offer.unit))
         place = offer.place if offer.unit == WHOLE else _inside(offer.place, offer.unit)
-        region = place.region
+        region, at_once = place.region, len(offer.place.children) > _MANY_OPENED
         if not region.size:
             return
         if region.genre is Genre.PROSE:
             outline = Outline([region], [None])
-            self.add_outline([place], outline, rate_prose(outline, self.query) * offer.chance, offer.priority)
+            self.add_outline(
+                [place], outline, rate_prose(outline, self.query) * offer.chance, offer.priority, at_once
+            )
             return
         chances, overview, share = rate(region, self.query)
-        self.add(_offers(place, chances, offer))
+        if at_once and overview and not chances.any():
+            chances, overview = overview(), None
+        self.add(_offers(place, chances, offer), at_once=at_once)
         if overview:
             priority = min(share * offer.chance / _OVERHEAD_CHARS[region.genre], offer.priority)
             heapq.heappush(

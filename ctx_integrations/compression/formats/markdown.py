@@ -7,12 +7,13 @@ import re
 from functools import partial
 
 from ...passage import MAX_TITLE_CHARS, title_line
-from ..region import JOINED_UNIT_CHARS, Region, Role, is_too_fine
+from ..region import Region, Role, is_too_fine
 from ..view import View
 from .code import DEFINITION
 from .lines import Sample, indent
 from .nesting import ITEM, NUMBERED_LEVEL, TERM_LEVEL, TITLE_LEVEL, Nesting, depth_of
 from .prose import Open, Prose, Units
+from .sections import Sections
 from .sentences import ends_sentence, sentences
 from .table import Table
 from .table_layouts import RULE, Layout
@@ -24,9 +25,6 @@ _SECTION_LINE = re.compile(
 )
 _OPENS_PLAINLY = re.compile(r"[^\W\d_](?![.)] )|\d{4} |[\"“]\w")
 _UNITS_NOTE = re.compile(r"(?i)\bin (?:thousands|millions|billions)|\b(?:following|below|follows)\b")
-_JOINED_UNIT = re.compile(
-    rf"(?s)\S.{{0,{JOINED_UNIT_CHARS}}}+[^\n.!?。]{{0,{JOINED_UNIT_CHARS}}}+\S{{0,64}}+"
-)
 
 _MARKS = re.compile(r"```|~~~|-\||- \||-:? ?\|")
 _LEVELS = (b"INFO ", b"DEBUG", b"WARN ", b"ERROR", b"FATAL")
@@ -54,7 +52,7 @@ def read(sample: Sample, parse_inner: Open) -> Region | None:
             break
         if line.startswith(("```", "~~~")) or ("|" in line and RULE.match(line)):
             return parse(sample.view, parse_inner)
-    if is_plainly_prose(sample.text):
+    if is_plainly_prose(sample.text) or _is_outline(sample):
         return parse(sample.view, parse_inner)
     # Like sections repeat as a log's lines do, but each has a title of its own.
     titles = {line for line in sample.lines if _SECTION_TITLE.match(line)}
@@ -65,6 +63,13 @@ def read(sample: Sample, parse_inner: Open) -> Region | None:
     ):
         return parse(sample.view, parse_inner)
     return None
+
+
+def _is_outline(sample: Sample) -> bool:
+    """Headings over lists, however long and alike the lists are."""
+    return bool(HEADING.match(sample.head[0])) and (
+        sample.share(lambda line: HEADING.match(line) or ITEM.match(line)) >= _MIN_SECTION_SHARE
+    )
 
 
 def is_plainly_prose(text: str) -> bool:
@@ -81,11 +86,18 @@ def is_plainly_prose(text: str) -> bool:
 
 def parse(view: View, parse_inner: Open) -> Region:
     text = view.text
-    units = _title_and_line(text)
-    if units is None:
-        breaks = text.count("\n") + max(map(text.count, (". ", "! ", "? ", "。"))) - text.count("\n\n")
-        units = _joined(text) if is_too_fine(breaks, len(text)) else _Reader(text, parse_inner).read()
-    return Prose(view, units)
+    if units := _title_and_line(text):
+        return Prose(view, units)
+    if is_too_fine(len(text), 0) and is_too_fine(_breaks(text), len(text)):
+        return Prose(
+            view, Sections(text, partial(_read_section, parse_inner=parse_inner), parse_inner).read()
+        )
+    return _read_section(view, parse_inner)
+
+
+def _breaks(text: str) -> int:
+    """About how many lines and sentences there are."""
+    return text.count("\n") + max(map(text.count, (". ", "! ", "? ", "。")))
 
 
 def _title_and_line(text: str) -> Units | None:
@@ -114,11 +126,8 @@ def _title_and_line(text: str) -> Units | None:
     return units
 
 
-def _joined(text: str) -> Units:
-    units = Units()
-    for units.block, unit in enumerate(_JOINED_UNIT.finditer(text)):
-        units.add(unit.start(), unit.start() + len(unit[0].rstrip()), Role.TEXT, -1)
-    return units
+def _read_section(view: View, parse_inner: Open) -> Region:
+    return Prose(view, _Reader(view.text, parse_inner).read())
 
 
 class _Reader:

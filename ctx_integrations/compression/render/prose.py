@@ -7,13 +7,14 @@ from .pieces import GAP, Parts, Piece, omitted
 
 _MAX_KEPT_BLANK_CHARS = 12
 _BLANK = re.compile(r"[\s\ufeff]*+")
+_GAPS = re.compile(rf"{GAP}\s++(?={GAP})")
 _LINE_END = re.compile(r"[ \t\r]{0,8}\n")
 
 
 def prose_pieces(region: Region, parts: Parts) -> list[Piece]:
     text, view = region.text, region.view
     pieces: list[Piece] = []
-    done, last = 0, -1
+    done, last, is_nested = 0, -1, False
     for unit, part in parts:
         start, end = part if isinstance(part, tuple) else (region.starts.item(unit), region.ends.item(unit))
         if not _BLANK.fullmatch(text, done, start):
@@ -28,10 +29,20 @@ def prose_pieces(region: Region, parts: Parts) -> list[Piece]:
         elif pieces:
             pieces.append(Piece(text[done:start]))
         pieces += part if isinstance(part, list) else [Piece.of(view, start, end)]
-        done, last = end, unit
+        done, last, is_nested = end, unit, is_nested or isinstance(part, list)
     if not _BLANK.fullmatch(text, done):
         pieces.append(Piece(_break_after(text, done) * bool(pieces) + _marker(region, last, region.size)))
-    return pieces
+    return _single_gaps(pieces) if is_nested else pieces
+
+
+def _single_gaps(pieces: list[Piece]) -> list[Piece]:
+    """A gap at the edge of an inner region and the gap beside that region are one."""
+    merged: list[Piece] = []
+    for piece in pieces:
+        if merged and not piece.view and not merged[-1].view:
+            piece = Piece(_GAPS.sub("", merged.pop().text + piece.text))
+        merged.append(piece)
+    return merged
 
 
 def _break_after(text: str, offset: int) -> str:
