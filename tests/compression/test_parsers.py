@@ -184,3 +184,19 @@ def test_a_row_of_units_stays_with_the_header(units):
     rows = "".join(f"part{n},{n % 9},{n}.50\n" for n in range(200))
     output = compress(f"part,weight,price\n{units}\n{rows}", "part120", budget=50).text
     assert output.startswith(f"part,weight,price\n{units}\n[") and "part120,3,120.50" in output
+
+
+def test_a_csv_with_a_space_after_each_comma_is_a_table():
+    text = "part, units, city\n" + "".join(f"part{n}, {n % 9}, Graz\n" for n in range(70))
+    assert compress(text, "part33", budget=40).kind == "table"
+
+
+def test_a_sentence_right_under_a_table_is_no_row():
+    rows = "".join(f"part{n},{n % 9},Graz\n" for n in range(70))
+    text = f"Stock is counted.\n\npart,units,city\n{rows}The kiln is hot."
+    assert compress(text, "kiln", budget=12, kind="prose").text.endswith("…\nThe kiln is hot.")
+
+
+def test_a_list_whose_items_have_commas_is_no_table():
+    text = "Bring these:\n" + "".join(f"- part{n},red,small\n" for n in range(70))
+    assert "items omitted]\n- part" in compress(text, "part33", budget=40, kind="prose").text

@@ -171,13 +171,10 @@ class Lines(Region):
     kind: Kind = "code"
     genre = Genre.LINES
 
-    @property
-    def _opens_joined(self) -> bool:
-        return type(self) is Lines
-
     def __init__(self, view: View) -> None:
         starts, ends = line_spans(view.text)
-        self.is_joined = is_too_fine(len(ends) * JOINED_UNIT_CHARS, 0) and len(ends) < view.text.count("\n")
+        may_be_joined = is_too_fine(len(ends) * 2 * JOINED_UNIT_CHARS, 0)  # which spares most texts the count
+        self.is_joined = may_be_joined and len(ends) < view.text.count("\n")
         super().__init__(view, starts, ends, (starts == ends) * np.int64(Role.FURNITURE))
 
     def context(self, unit: int) -> list[int]:
@@ -190,7 +187,8 @@ class Lines(Region):
         return (unit,) if self.opens(unit) else ()
 
     def opens(self, unit: int) -> bool:
-        return self._opens_joined and self.is_joined and "\n" in self.text_of(unit).strip()
+        # A subclass has its own groups and context, which plain lines inside would lose.
+        return type(self) is Lines and self.is_joined and "\n" in self.text_of(unit).strip()
 
     def inner(self, unit: int) -> Region:
         return Lines(self.view.part(self.starts.item(unit), self.ends.item(unit), numbered=True))

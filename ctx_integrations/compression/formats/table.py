@@ -9,7 +9,6 @@ import numpy as np
 from ...lexical.arrays import Floats, Ints
 from ..region import SHORT_GROUP_CHARS, SHORT_GROUP_UNITS, Genre, Region, Role, is_too_fine
 from ..view import Span, View, line_feeds
-from .code import DEFINITION
 from .failures import failure_strength
 from .lines import Lines, Sample, displayed, joined
 from .table_layouts import (
@@ -33,7 +32,6 @@ _TOTAL = re.compile(
     r"(?i)[\W_]{0,6}(?:grand |sub-?)?(?:totals?|summe|gesamt|итого)\b|\W{0,6}(?:合计|合計|总计)"
 )
 _SECOND_TABLE = re.compile(r"\n[ \t\r]*+\n(?=\S)")
-_MIN_ROW_SHARE = 0.3
 _MAX_HEADER_ROWS = 5
 _MAX_ROWS_TO_TOTAL = 40
 # A longer table is a program's. It has no totals, and what looks like a subheading may be a sparse row.
@@ -51,10 +49,7 @@ def read(sample: Sample) -> Region | None:
         # Tabs at a line's end are empty cells.
         tabbed = [line.rstrip(" ") if line.strip() else "" for line in sample.head]
         layout = None if any(map(RULE.match, head[2:12])) else aligned(head) or delimited(tabbed)
-    if not layout or layout.stop < len(head) or any(map(DEFINITION.match, head[: layout.body])):
-        return None
-    mark = {DRAWN: BARS.pattern, ALIGNED: " "}.get(layout.style, re.escape(layout.style))
-    if sample.share(re.compile(mark).search) < _MIN_ROW_SHARE or _goes_on_as_other(sample.text, head, layout):
+    if not layout or layout.stop < len(head) or _goes_on_as_other(sample.text, head, layout):
         return None
     return Table(sample.view, layout)
 
@@ -66,7 +61,7 @@ def _goes_on_as_other(text: str, head: list[str], layout: Layout) -> bool:
         if layout.style in (DRAWN, ALIGNED):
             return True
         line = text[gap.end() : gap.end() + 2000].partition("\n")[0]
-        if not any(map(str.isdigit, line)) or layout.style not in line or are_years(line.split(layout.style)):
+        if not any(map(str.isdigit, line)) or layout.style not in line:
             return True
     return False
 
@@ -300,9 +295,7 @@ def _figure_rows(lines: Iterator[str]) -> Iterator[int]:
     for number, line in enumerate(lines):
         label, figures = label_and_figures(line)
         # A short line above a row is a subheading, and a long one the start of the row's own label.
-        is_wrapped = above.endswith((",", " and", " of")) or (
-            len(above) > _MAX_SUBHEADING_CHARS and label[:1].islower()
-        )
+        is_wrapped = len(above) > _MAX_SUBHEADING_CHARS and label[:1].islower()
         goes_on = not label or (not has_figures and is_wrapped)
         if not number or not goes_on:
             yield number

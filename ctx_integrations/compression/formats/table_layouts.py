@@ -115,10 +115,10 @@ def _opening_paragraph(lines: list[str], first: int) -> Layout | None:
     layout = None if _NOT_A_ROW.match(sample[0]) else aligned(sample) or delimited(sample, max_titles=0)
     if not layout:
         return None
-    stop = end = _run(lines, first)
+    stop = _run(lines, first)
     while stop > first + layout.body and not _is_row(lines[stop - 1], layout.style):
         stop -= 1
-    return Layout(first, first + layout.body, stop if end - stop < stop - first else end, layout.style)
+    return Layout(first, first + layout.body, stop, layout.style)
 
 
 def _is_row(line: str, style: str) -> bool:
@@ -137,13 +137,9 @@ def aligned(lines: list[str]) -> Layout | None:
         cells = [WIDE_GAP.split(row.strip()) for row in rows]
         if _is_wrapped(lines):
             return None
-        regular = sum(
-            len(names) <= len(row) <= len(names) + 1 or 1 < len(row) == len(names) - 1 for row in cells
-        )
+        regular = sum(len(names) <= len(row) <= len(names) + 1 for row in cells)
         # Justified text has double spaces too, but its lines do not agree on how many.
         regular *= 2 * Counter(map(len, cells)).most_common(1)[0][1] > len(rows)
-        regular *= sum(len(row.split()) for row in rows) <= _MAX_MEAN_CELL_WORDS * sum(map(len, cells))
-        regular *= len(rows) >= _MIN_ROWS or len(names) > 2
     else:
         return None
     return Layout(0, body, len(lines), ALIGNED) if regular >= _MIN_REGULAR_SHARE * len(rows) else None
@@ -200,7 +196,7 @@ def _delimited_by(lines: list[str], delimiter: str, max_titles: int) -> tuple[in
     for position, (first, last, cells) in enumerate(rows[: max_titles + 1]):
         # A spreadsheet pads a title with empty cells.
         if len(cells) >= usual > 1 and sum(map(bool, cells)) >= max(len(cells) / 2, 2):
-            body = rows[position + 1 : -1] or rows[position + 1 :]
+            body = rows[position + 1 :]
             regular = sum(max(len(cells) / 2, 2) <= len(row[2]) <= len(cells) + 1 for row in body)
             is_table = len(rows) - position >= _MIN_ROWS and regular >= _MIN_REGULAR_SHARE * len(body)
             layout = Layout(first, last + 1, len(lines), delimiter)
