@@ -1,7 +1,6 @@
 """A turn is read with the turns around it: "For three years now" answers the question before it."""
 
 from collections.abc import Sequence
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +29,7 @@ _OPENING_GAIN = 0.5
 _OPENING_TERMS = 20
 _ASKING_LOSS = 0.15
 _TIME_GAIN = 0.4
+_NO_NEIGHBOUR = np.zeros(1, np.intp)
 
 # Looking these up takes fewer NumPy calls than working them out, and the calls are most of a recall's time.
 _SHARES = np.array([_NEXT_TURN, _NEXT_TURN, _SECOND_TURN, _SECOND_TURN])
@@ -43,15 +43,14 @@ _TIME_FACTORS = np.array([1, 1 + _TIME_GAIN])
 def with_neighbours(corpus: Corpus, view: View, rows: Ints, scores: Scores) -> Ints:
     """The rows, and those within two turns of the strongest, in the order added."""
     lenders = rows.compress(scores >= least_of_best(scores, _LENDERS))
-    is_found = np.zeros(len(corpus.alive), bool)
-    is_found[rows] = is_found[view.around.take(lenders, 0)] = True
-    # Row 0 stands for no neighbour.
-    is_found[0] = False
-    return corpus.in_order_added(is_found.nonzero()[0])
+    found = np.concatenate((_NO_NEIGHBOUR, rows, view.around.take(lenders, 0).ravel()))
+    found.sort()
+    # Row 0 sorts first, and so goes with the repeats.
+    return corpus.in_order_added(found[1:].compress(found[1:] != found[:-1]))
 
 
 def in_context(
-    corpus: Corpus, view: View, rows: Ints, scores: Scores, query: str, matches: Matches, weights: Floats
+    corpus: Corpus, view: View, rows: Ints, scores: Scores, query: str, matches: Matches, weights: list[float]
 ) -> Floats:
     """The relevance of `rows`, on any scale. `scores` has every row's own, from `matches` and `weights`."""
     thread, speakers = corpus.thread.take(rows), corpus.speaker.take(rows)
@@ -60,10 +59,12 @@ def in_context(
         speakers *= thread > 0
     speaker, name = _speaker_asked_about(corpus, speakers, query, matches.terms)
     # The most that a row could score. A term that matches nothing has no part in it.
-    most = sum(compress(weights.tolist(), matches.sizes.tolist()))
-    if name is not None and matches.sizes[name]:
-        surplus = (1 - _NAME_WEIGHT) * weights.item(name)
-        scores, most = _lowered(scores, matches, name, surplus), most - surplus
+    most = sum(weight for weight, (holders, _) in zip(weights, matches.postings, strict=True) if len(holders))
+    if name is not None and len(matches.postings[name][0]):
+        holders, impacts = matches.postings[name]
+        surplus = (1 - _NAME_WEIGHT) * weights[name]
+        scores, most = scores.copy(), most - surplus
+        scores[holders] -= surplus * impacts
 
     around = view.around.take(rows, 0).T.copy()
     before, after = around[BEFORE], around[AFTER]
@@ -92,15 +93,6 @@ def in_context(
     if asks_when(query):
         relevance *= _TIME_FACTORS.take(corpus.tells_time.take(rows))
     return relevance
-
-
-def _lowered(scores: Scores, matches: Matches, place: int, weight: float) -> Scores:
-    """The scores, had the term at `place` weighed that much less."""
-    start = matches.sizes[:place].sum()
-    of_term = slice(start, start + matches.sizes[place])
-    lowered = scores.copy()
-    lowered[matches.rows[of_term]] -= weight * matches.impacts[of_term]
-    return lowered
 
 
 def _speaker_asked_about(

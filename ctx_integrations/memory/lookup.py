@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..lexical.arrays import Floats, Ints
+from ..lexical.arrays import Floats
 from ..lexical.bm25 import idf
 from ..lexical.matching import (
     MISTYPED,
@@ -28,7 +28,7 @@ from ..lexical.query import Query, Term
 from ..lexical.stems import stem
 from ..lexical.words_in_text import is_first_of_run
 from .corpus import Corpus, View
-from .postings import NO_POSTING, Posting
+from .postings import Posting
 
 # A pasted page as a query is searched by its rarest terms.
 _MAX_TERMS = 256
@@ -42,13 +42,11 @@ _Graded = tuple[Posting, float]
 
 
 class Matches(NamedTuple):
-    """The rows that match some terms, term after term, with each term's impact there."""
+    """Some terms, each with its idf and the rows that match it."""
 
     terms: Sequence[Term]
-    rarity: Floats
-    sizes: Ints
-    rows: Ints
-    impacts: NDArray[np.float32]
+    rarity: list[float]
+    postings: Sequence[Posting]
 
 
 def exact_matches(corpus: Corpus, view: View, query: Query) -> Matches:
@@ -97,14 +95,7 @@ def _approximate(
 
 
 def _matches(view: View, terms: Sequence[Term], postings: Sequence[Posting], holders: list[int]) -> Matches:
-    rows, impacts = zip(NO_POSTING, *postings, strict=True)
-    return Matches(
-        terms,
-        np.array([idf(count, view.size) for count in holders]),
-        np.array([*map(len, rows[1:])], np.intp),
-        np.concatenate(rows, dtype=np.intp),
-        np.concatenate(impacts),
-    )
+    return Matches(terms, [idf(count, view.size) for count in holders], postings)
 
 
 def _find(corpus: Corpus, view: View, keys: Sequence[str]) -> list[Posting]:

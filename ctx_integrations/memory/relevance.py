@@ -33,11 +33,13 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
     pasted = pasted_share(query)
     weights = matches.rarity
     if pasted:
-        weights = weights * [repeat_weight(query.counts[term.key], pasted) for term in matches.terms]
-    evidence = weights.astype(np.float32).repeat(matches.sizes)
-    evidence *= matches.impacts
+        weights = [
+            rarity * repeat_weight(query.counts[term.key], pasted)
+            for term, rarity in zip(matches.terms, weights, strict=True)
+        ]
     scores = np.zeros(len(corpus.alive), np.float32)
-    np.add.at(scores, matches.rows, evidence)
+    for weight, (holders, impacts) in zip(weights, matches.postings, strict=True):
+        np.add.at(scores, holders, weight * impacts)
 
     periods = periods_in(query.text, now)
     if periods:
@@ -75,17 +77,18 @@ def relevant_rows(corpus: Corpus, view: View, query: Query, now: float, pool: in
 def covering_rows(corpus: Corpus, view: View, query: Query, pool: int) -> tuple[Ints, Floats]:
     """The same for the additive formula: the share of the query's idf that a row holds."""
     matches = exact_matches(corpus, view, query)
-    weights = matches.rarity
-    held = np.bincount(matches.rows, weights.repeat(matches.sizes), 1)
+    held = np.zeros(len(corpus.alive))
+    for rarity, (holders, _) in zip(matches.rarity, matches.postings, strict=True):
+        held[holders] += rarity
     rows = strongest(corpus, held, pool)
-    return (rows, np.minimum(held[rows] / weights.sum(), 1.0)) if len(rows) else NOTHING
+    return (rows, np.minimum(held[rows] / sum(matches.rarity), 1.0)) if len(rows) else NOTHING
 
 
 def terms_held(corpus: Corpus, view: View, query: Query, rows: Iterable[int]) -> list[set[str]]:
     """The query's terms that each of the rows holds."""
     matches = exact_matches(corpus, view, query)
-    places = np.arange(len(matches.terms)).repeat(matches.sizes)
-    return [{matches.terms[place].key for place in places[matches.rows == row].tolist()} for row in rows]
+    pairs = list(zip(matches.terms, matches.postings, strict=True))
+    return [{term.key for term, (holders, _) in pairs if row in holders} for row in rows]
 
 
 def _in_period(scores: Any, close: Floats) -> Floats:

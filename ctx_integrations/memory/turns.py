@@ -32,6 +32,8 @@ _ABOUT_ROLE = re.compile(
     rf"\b(?:did|does|has|had) (?:the )?{_ROLE}\b"
     rf"|\bthe {_ROLE} (?:said|told|asked|mentioned|suggested|wrote)\b"
 )
+# Far quicker to search for, since it starts with a space, which `re` can skip to.
+_ANY_ROLE = re.compile(rf" (?:{'|'.join(_ROLES)})\b")
 _ABOUT_YOU = re.compile(
     r"\b(?:your|did you|you(?:'ve| had| have)? (?:[a-z]{2,12}(?<!e)ed|said|told|gave|made|wrote))\b"
 )
@@ -66,7 +68,7 @@ def speaker_of(text: str) -> str:
 def role_asked_about(query: str) -> str:
     """The speaker that a user's pronouns point at: "what did you suggest", "where do I live"; or ""."""
     text = query[:_MAX_READ_CHARS].lower().replace("’", "'")
-    if any(map(text.__contains__, _ROLES)) and (named := _ABOUT_ROLE.search(text)):
+    if _ANY_ROLE.search(text) and (named := _ABOUT_ROLE.search(text)):
         return _ROLES[named[1] or named[2]]
     if "you" in text and _ABOUT_YOU.search(text):
         return ASSISTANT
