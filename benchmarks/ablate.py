@@ -25,7 +25,7 @@ from rules import load_rules, parser_with_data
 from ctx_integrations.compression import order, select, shortlist
 from ctx_integrations.compression.formats import log, markdown, prose, table, typeset
 from ctx_integrations.compression.region import Genre
-from ctx_integrations.compression.scoring import duplicates, framing, intent, structured
+from ctx_integrations.compression.scoring import duplicates, framing, intent, matches, structured
 from ctx_integrations.compression.scoring import prose as prose_scoring
 from ctx_integrations.compression.scoring.model import models
 
@@ -72,12 +72,21 @@ RULES: dict[str, tuple[AbstractContextManager[Any], tuple[str, ...]]] = {
     ),
     "a line brings its trace or its record": (patch.object(log.Log, "companions", nothing), LOGS),
     "equal lines are kept once": (patch.object(log.Log, "gist", lambda *_: None), LOGS),
-    "plain signs of failure always count": (patch.object(structured, "_PLAIN_SIGNS", 0.0), LOGS),
-    "words that frame a failure count less": (
-        patch.object(intent, "without_failure_framing", unchanged),
-        LOGS,
+    "signs above a bad exit always count": (patch.object(structured, "plain_chances", lambda _: 0.0), LOGS),
+    "a question of framing words is no search": (patch.object(intent, "names_nothing", nothing), LOGS),
+    "totals and a first line always stay": (patch.object(log.Log, "group", nothing), LOGS),
+    "a linter's finding is a failure": (patch.object(log, "_DIAGNOSTIC_STRENGTH", 0.0), LOGS),
+    "a passed test reports no failure": (patch.object(log, "reports_success", lambda _: False), LOGS),
+    "rare lines stand out": (patch.object(log, "_RARE", log._FIRST_OF_WORDING), LOGS),
+    "the last lines stand out": (patch.object(log, "_TAIL_LINES", 0), LOGS),
+    "odd numbers stand out": (patch.object(log, "odd_numbers", lambda *_: 0.0), LOGS),
+    "odd rows stand out": (patch.object(structured, "oddness", lambda _: 0.0), TABLES),
+    "a definition that is named comes first": (patch.object(structured, "_NAMED_SHARE", 0.0), CODE),
+    "a header's terms speak for what is under it": (patch.object(matches, "_INHERITED_SHARE", 0.0), CODE),
+    "code has synonyms, framing words and parts of names": (
+        patch.object(intent, "for_code", unchanged),
+        CODE,
     ),
-    "code has synonyms and framing words": (patch.object(intent, "for_code", unchanged), CODE),
 }
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import pytest
 
@@ -64,7 +65,7 @@ def java_class(name, bodies):
     ("query", "wanted"),
     [
         ("restart the ledger in the background", "reopen(ledger);"),
-        ("where is the TaxCalculator made", 'lookUp("taxes", "calculation");'),
+        ("where is the RateRecognizer made", 'lookUp("voice_recognition");'),
     ],
     ids=["the class's own name", "an identifier's parts"],
 )
@@ -108,6 +109,21 @@ def test_head_and_odd_rows_stay_without_a_query():
         samples.csv_table().replace("K1500,timber,Graz,5", "K1500,timber,Graz,88000"), budget=120
     ).text
     assert lines.startswith("sku,goods,city,units\nK0000,") and "K1500,timber,Graz,88000" in lines
+
+
+def test_an_extreme_is_sought_among_the_rows_that_match():
+    rows = [f"K{n},{'Graz' if n % 9 == 0 else 'Leeds'},{500 + n % 50}" for n in range(900)]
+    rows[100:104] = [f"X{n},Leeds,{n}" for n in range(4)]
+    rows[450] = "K450,Graz,300"
+    assert (
+        rows[450] in compress("\n".join(["sku,city,price", *rows]), "lowest price in Graz", budget=150).text
+    )
+
+
+def test_a_record_with_a_field_that_the_others_lack_stays_without_a_query():
+    records = [{"id": n, "city": "Graz"} for n in range(300)]
+    records[170]["held"] = "by customs"
+    assert "by customs" in compress(json.dumps(records), budget=80).text
 
 
 def test_a_row_stands_under_its_own_table_of_several():

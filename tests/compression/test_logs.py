@@ -3,6 +3,7 @@ import pytest
 from ctx_integrations import compress
 
 from . import samples
+from .documents import NAMES
 from .samples import restored
 
 
@@ -205,3 +206,58 @@ def test_a_fence_or_one_hunk_does_not_hide_that_it_is_a_log(frame):
 def test_a_hunk_of_a_commit_keeps_its_author_and_subject():
     header = "commit 1a2b3c4d\nAuthor: Build Bot\nDate:   today\n\n    Tune the pool"
     assert header in compress(f"{header}\n\n{samples.diff()}", "keepalive", budget=170).text
+
+
+def test_a_logged_message_brings_the_traceback_under_it():
+    report = [
+        "ERROR could not price the kettle",
+        "Traceback (most recent call last):",
+        '  File "tax.py", line 9, in total',
+        "KeyError: 'PT'",
+    ]
+    lines = samples.service_log().split("\n")
+    lines[200:200] = report
+    assert "\n".join(report) in compress("\n".join(lines), "kettle", budget=90).text
+
+
+def test_a_well_answered_question_leaves_the_rest_of_the_budget_unspent():
+    lines = [f"10:00:00 INFO {name} took {n} ms" for n in range(30) for name in NAMES[:40]]
+    lines[600] = "10:00:00 INFO certificate rotated"
+    text = compress("\n".join(lines), "certificate", budget=2000).text
+    assert "certificate rotated" in text and text.count("INFO") < 10
+
+
+def test_matches_leave_room_for_the_failure_that_was_asked_about():
+    lines = [f"10:00:00 INFO served page {n}" for n in range(3000)]
+    lines[100:108] = [f"10:00:00 INFO nightly import read {name}" for name in NAMES[:8]]
+    lines[900] = "10:00:00 FATAL disk full"
+    assert "disk full" in compress("\n".join(lines), "why did the nightly import fail", budget=120).text
+
+
+def test_a_linters_finding_is_a_failure_with_no_error_word():
+    lines = [f"10:00:00 INFO checked {name}" for name in NAMES] * 8
+    lines[300] = "src/cart.py:12:80: E501 line too long"
+    assert "E501" in compress("\n".join(lines), "why did the build fail", budget=80).text
+
+
+def test_a_short_first_line_stays_beside_many_matches():
+    files = "".join(f"\tmodified:   src/{name}/cart.py\n" for name in NAMES)
+    text = compress(f"On branch coupons\nChanges not staged for commit:\n{files}", "oak", budget=70).text
+    assert text.startswith("On branch coupons\n") and "src/oak" in text
+
+
+@pytest.mark.parametrize(("heading", "line"), [("[{}]", "{} = {}"), ("{}:", "  {}: {}")])
+def test_a_heading_far_above_still_comes_with_its_line(heading, line):
+    lines = []
+    for place, name in enumerate(["north", "south"]):
+        lines += [
+            heading.format(name),
+            *(line.format(f"key{n}", 7000 + 1000 * place + n) for n in range(900)),
+        ]
+    kept = compress("\n".join(lines), "7001 8800", budget=120).text.split("\n")
+    assert kept.index(heading.format("south")) < kept.index(line.format("key800", 8800))
+
+
+def test_a_small_table_does_not_hide_that_it_is_a_log():
+    table = "| file | covered |\n|---|---|\n| cart.py | 91 |\n| tax.py | 80 |\n\n"
+    assert compress(table + samples.service_log(), budget=100).kind == "log"

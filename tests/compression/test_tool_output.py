@@ -155,7 +155,7 @@ def test_each_failed_test_has_its_name_and_assertion_before_any_library_frame(bu
         re.search(rf"(?s)_ test_{name} _.*?price\('{name}'\).*?Error: '{name}'", result) for name in NAMES[:9]
     ]
     assert totals in result and any(shown)
-    assert all(shown) or (budget < 2000 and "self.step_" not in result)
+    assert (all(shown) or budget < 2000) and "self.step_" not in result
 
 
 @pytest.mark.parametrize("question", ["How big is my branch?", "what changed in oak_gear", "any py files"])

@@ -3,14 +3,14 @@
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ...lexical.arrays import Floats, Ints
 from ..region import UNIT_FIELDS, Genre, Nested, Region, Role, is_too_fine
-from ..view import View
+from ..view import Span, View
 from .lines import Sample, displayed, line_spans
 
 _MIN_DIFF_SHARE = 0.7
@@ -29,6 +29,8 @@ _DIFF_LINE = re.compile(
     r"[ +\-\\]|@@|diff |index |commit |Author:|Date:|new file|deleted file|rename |similarity"
 )
 _CHANGE = re.compile(r"(?<!-)-++\\?(\++)")
+_BETWEEN_CHANGES = re.compile(r"\n[ +].*+\n(?=[ -])")
+_JOINED_CHARS = 256
 _FENCE = ("```", "~~~")
 # Removed and added lines up to this many are one change. A longer run pairs its lines off.
 _MAX_CHANGE_LINES = 12
@@ -45,8 +47,7 @@ def read(sample: Sample) -> Region | None:
 
 
 def parse(view: View) -> Region:
-    # A hunk is two units. Where those would be too many, the whole is read as one hunk.
-    return Hunk(displayed(view)) if is_too_fine(2 * view.text.count("\n@@"), len(view.text)) else Diff(view)
+    return Diff(view)
 
 
 class Diff(Nested):
@@ -55,23 +56,34 @@ class Diff(Nested):
 
     def __init__(self, view: View) -> None:
         view = displayed(view)
-        text = view.text
+        text, headers = view.text, _headers(view.text)
+        joined_chars = _JOINED_CHARS * is_too_fine(2 * len(headers), len(text))
         units = array("q")
         above = [-1] * 4  # by level: none, commit, file, hunk
         done = block = 0
 
-        def add_body(end: int) -> None:
-            body = text[done:end]
-            if body.strip():
-                start = end - len(body.lstrip("\n"))
-                units.extend((start, done + len(body.rstrip("\n")), Role.TEXT, max(above), block))
+        def add_body(stop: int) -> None:
+            nonlocal block
+            for place, span in enumerate(_pieces(text, done, stop)):
+                block += bool(place)
+                units.extend((*span, Role.TEXT, max(above), block))
 
-        for header in _HEADERS.finditer(text):
-            add_body(header.start())
-            level, block = header.lastindex or 0, block + bool(units)
+        for start, end, level, stop in map(np.ndarray.tolist, headers):
+            if start < done:
+                continue
+            add_body(start)
+            block += bool(units)
             above[level:] = [-1] * (4 - level)
-            units.extend((*header.span(), Role.HEADING, max(above), block))
-            above[level], done = len(units) // UNIT_FIELDS - 1, header.end()
+            if stop - start >= joined_chars:
+                units.extend((start, end, Role.HEADING, max(above), block))
+                above[level], done = len(units) // UNIT_FIELDS - 1, end
+                continue
+            # Short hunks, files or commits are joined whole, and only under the same header.
+            if units and units[-2] == max(above) and start - units[-UNIT_FIELDS] < joined_chars:
+                start, block = units[-UNIT_FIELDS], block - 1
+                del units[-UNIT_FIELDS:]
+            done = stop
+            units.extend((start, stop - (text[stop - 1] == "\n"), Role.TEXT, max(above), block))
         add_body(len(text))
         super().__init__(view, np.frombuffer(units, np.int64))
 
@@ -82,7 +94,8 @@ class Diff(Nested):
         return bool(self.roles[unit] == Role.TEXT) and "\n" in self.text_of(unit)
 
     def inner(self, unit: int) -> Region:
-        return Hunk(self.view.part(self.starts.item(unit), self.ends.item(unit), numbered=True))
+        part = self.view.part(self.starts.item(unit), self.ends.item(unit), numbered=True)
+        return Diff(part) if _HEADERS.search(part.text) else Hunk(part)
 
     def prominence(self) -> Floats:
         """Changes, in order. A header alone says something only where nothing stands under it."""
@@ -90,6 +103,29 @@ class Diff(Nested):
         is_bare[self.parents[self.parents >= 0]] = False
         prominence: Floats = is_bare * (0.5 + 0.5 / np.sqrt(1.0 + np.arange(self.size)))
         return prominence
+
+
+def _headers(text: str) -> Ints:
+    """A row for each: its start, its end, its level, and the end of all that stands under it."""
+    found = ((*header.span(), header.lastindex, 0) for header in _HEADERS.finditer(text))
+    headers = np.fromiter(found, np.dtype((np.int32, 4)))
+    starts, _, levels, stops = headers.T
+    for level in (1, 2, 3):
+        closing = np.append(starts[levels <= level], len(text))
+        stops[levels == level] = closing[closing.searchsorted(starts[levels == level], "right")]
+    return headers
+
+
+def _pieces(text: str, start: int, stop: int) -> Iterator[Span]:
+    """A hunk's lines. Where they are too many, in pieces that are cut between two changes."""
+    body = text[start:stop]
+    if body.strip():
+        start, stop = stop - len(body.lstrip("\n")), start + len(body.rstrip("\n"))
+        is_cut = is_too_fine(body.count("\n"), len(body))
+        while is_cut and (cut := _BETWEEN_CHANGES.search(text, start + _JOINED_CHARS, stop)):
+            yield start, cut.end() - 1
+            start = cut.end()
+        yield start, stop
 
 
 class Hunk(Region):

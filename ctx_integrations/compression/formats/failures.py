@@ -27,7 +27,6 @@ _NONE_BEFORE = re.compile(r"(?:\b(?:0|no|without|zero) |[-_/]|\bon)$")
 # A level in capitals often follows a time, and counts nothing.
 _COUNT = re.compile(r"""(?<=\d )(?!(?:ERROR|WARN|WARNING)\b)|[A-Za-z]++"?\s?[:=]\s?\d++(?![^\s,])""")
 _PASSES = re.compile(r"[✓✔]|\bPASS(?:ED)?\b|\.\.\. ok\b|^ok ")
-_LABEL = re.compile(r"(?i:error|exception|fail\w*+)[:\]]|ERR|FAIL|FATAL")
 _PASS_REACH_CHARS = 200
 _READ_CHARS = 2000
 _BAD_EXIT = re.compile(r"xit(?:ed)?(?: with)?(?: (?:exit |non-zero )?(?:code|status))?:? [1-9]\d{0,2}\b")
@@ -59,13 +58,6 @@ def exit_offsets(text: str) -> Ints:
 
 def reports_failure(line: str) -> bool:
     return any(max(strengths) >= FAILED for _, strengths in _signs_in(line[:_READ_CHARS]))
-
-
-def is_harmless(line: str) -> bool:
-    """Whether the line's signs are only words: it is source code, or a test that passed."""
-    return reports_success(line) or (
-        line.endswith(("{", ");")) and not _LABEL.search(line, 0, _PASS_REACH_CHARS)
-    )
 
 
 def reports_success(line: str) -> bool:

@@ -7,31 +7,22 @@ import numpy as np
 
 from ...lexical.arrays import Flags, Floats
 from ..distinct import Distinct
-from ..region import MAX_UNFOLDED, Repeats, Role
+from ..region import MAX_UNFOLDED, Region, Repeats, Role
 from ..view import View
-from .failures import (
-    count_offsets,
-    exit_offsets,
-    failure_strength,
-    is_harmless,
-    reports_failure,
-)
+from .failures import count_offsets, exit_offsets, failure_strength, reports_failure, reports_success
 from .lines import Lines, displayed
 from .log_events import Events
-from .log_layout import Layout, Mark
+from .log_layout import Layout, Mark, split_at_headings
 from .log_oddities import odd_numbers, odd_words
 from .log_repeats import NOT_OF_SHAPE, NOT_OF_WORDING, line_keys, without_time
 
 _FEW = 4
 _MAX_RARE_COUNT = 2
-_RARE_SHARE = 0.005
 _MAX_CHECKED_FAILURES = 5000
 _DIAGNOSTIC_STRENGTH = 0.6
 # How much a line tells by its place and its shape alone.
-_TAIL = (1.0, 0.7, 0.6, 0.4, 0.4, 0.3, 0.3)
+_TAIL_LINES = 7
 _RARE, _FIRST_OF_WORDING, _ORDINARY = 0.4, 0.2, 0.02
-_LEAD_FACTOR = 1.3
-_ORDER_DECAY, _HISTORY_DECAY = 0.1, 0.2
 # Totals are sought among this many of the last lines.
 _CLOSING_LINES = 40
 _MAX_TOTALS = 3
@@ -44,7 +35,10 @@ class Log(Lines):
 
     def __init__(self, view: View) -> None:
         super().__init__(displayed(view))
-        self._folds &= not self.is_joined
+        if self.is_joined:
+            self._folds = False
+            starts = split_at_headings(self.text, self.starts)
+            Region.__init__(self, self.view, starts, np.append(starts[1:] - 1, self.ends[-1]))
         self._distinct = Distinct(self, self.repeats)
         self._layout = Layout(self, self._distinct)
         self._events = Events(self)
@@ -59,7 +53,7 @@ class Log(Lines):
             above = layout.diagnostic(unit) or (
                 [] if layout.in_failed_test[unit] else self._events.headers(unit)
             )
-            self._contexts[unit] = layout.titles(unit) + above
+            self._contexts[unit] = layout.titles(unit) + layout.section(unit) + above
         return self._contexts[unit]
 
     def group(self, unit: int) -> Sequence[int]:
@@ -67,13 +61,8 @@ class Log(Lines):
         return [unit, *others] if others else ()
 
     def companions(self, unit: int) -> list[int]:
-        if reports_failure(self.text_of(unit)):
-            lines = self._events.companions(unit, self._is_rare)
-        else:
-            lines = self._events.companions(unit, None) + self._events.record(unit)
-            # A long list under a line is not part of it, as a trace is of its error.
-            total = self._wordings.total
-            lines[_FEW:] = [line for line in lines[_FEW:] if total.item(line) <= MAX_UNFOLDED]
+        is_failure = reports_failure(self.text_of(unit))
+        lines = self._events.companions(unit, is_failure) + ([] if is_failure else self._events.record(unit))
         return [line for line in lines if self.roles.item(line) != Role.ASIDE]
 
     def gist(self, unit: int) -> Hashable | None:
@@ -107,7 +96,7 @@ class Log(Lines):
             )
         strength = failure_strength(distinct.text, distinct.starts)
         for line in np.flatnonzero(strength)[-_MAX_CHECKED_FAILURES:].tolist():
-            strength[line] *= not is_harmless(distinct.text_of(line))
+            strength[line] *= not reports_success(distinct.text_of(line))
         strength = strength[distinct.of_unit]
         strength[(layout.marks == Mark.DIAGNOSTIC) & (strength == 0)] = _DIAGNOSTIC_STRENGTH
         _, total, before = self._wordings
@@ -127,18 +116,12 @@ class Log(Lines):
         # Being rare says more, the fewer lines are.
         rare = total <= _MAX_RARE_COUNT
         prominence[rare] += (_RARE - _FIRST_OF_WORDING) * (1 - rare.mean())
-        odd, leads = (
-            values[self._distinct.of_unit] * (self.repeats.before == 0)
-            for values in odd_words(self._distinct)
-        )
-        prominence *= np.where(leads, _LEAD_FACTOR, 1.0) / (1.0 + np.cumsum(before == 0)) ** _ORDER_DECAY
-        for unit, worth in zip(np.flatnonzero(self.ends > self.starts)[::-1], _TAIL, strict=False):
+        for place, unit in enumerate(np.flatnonzero(self.ends > self.starts)[::-1][:_TAIL_LINES], 1):
             # The last record of a list is no summary, and its values would pass for the matching one's.
             if total[unit] - before[unit] <= _MAX_RARE_COUNT and self.stands_alone(unit):
-                prominence[unit] = max(prominence[unit], worth)
+                prominence[unit] = max(prominence[unit], place**-0.5)
+        odd = odd_words(self._distinct)[self._distinct.of_unit] * (self.repeats.before == 0)
         np.maximum(prominence, np.maximum(odd, odd_numbers(self, self.repeats, MAX_UNFOLDED)), out=prominence)
-        # A diagnostic's place and source come with its message.
-        prominence[(self._layout.marks == Mark.ARROW) | (self._layout.marks == Mark.QUOTE)] = _ORDINARY
         return prominence
 
     @cached_property
@@ -157,9 +140,6 @@ class Log(Lines):
             return Repeats.of(np.arange(self.size))
         distinct = self._distinct
         return Repeats.of(line_keys(distinct.text, len(distinct.starts), NOT_OF_WORDING)[distinct.of_unit])
-
-    def _is_rare(self, unit: int) -> bool:
-        return bool(self._wordings.total[unit] <= max(_MAX_RARE_COUNT, self.size * _RARE_SHARE))
 
 
 class Inventory(Log):
@@ -189,11 +169,7 @@ class History(Inventory):
         return list(range(titles[0] + 1, titles[-1] - 1)) if titles else []
 
     def prominence(self) -> Floats:
-        opens = self._layout.marks == Mark.COMMIT
-        prominence: Floats = (
-            np.where(opens, 1.0, _FIRST_OF_WORDING) / (1.0 + opens.cumsum()) ** _HISTORY_DECAY
-        )
-        return prominence
+        return np.where(self._layout.marks == Mark.COMMIT, 1.0, _FIRST_OF_WORDING)
 
 
 class Settings(Log):

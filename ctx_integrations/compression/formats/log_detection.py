@@ -41,8 +41,6 @@ _MACHINE_LINE = re.compile(
     r"|\w\.(?:py|js|ts|rs|go|c|h|java|rb|json|yml|txt|md)\b|(?<!\.)\.\.\.(?: ?[a-zA-Z]++)?$"
     r"|^\s*+(?:[$>~✓✔✗✘×] (?!\d)|=>|[=\-]{4,}+ \w|\[[A-Za-z][\w\- ]++\] |E {2}|\d++[:-](?!\d))"
 )
-# A document's own references are no sign of a machine.
-_REFERENCE = re.compile(r"\s*+(?:\d++(?:\.\d++)++\.? [A-Z“\"]|https?://\S++(?: \S++)?$|DOI:|www\.)")
 _SETTING = re.compile(r"\s++(?:- )?[\w.\-]++:(?: \S|$)|[a-z_.\-]++:$|\s*+[\w.\-]++ ?= ?\S|\s++\"[^\"]++\": ")
 _WORD_AND_NUMBER = re.compile(r"(?=.*\d).*?\b[^\W\d]{2}")
 _DIGITS = dict.fromkeys(b"0123456789")
@@ -83,16 +81,12 @@ def read_output(sample: Sample) -> Region | None:
         return None
     if _most(sample, lambda line: len(label_and_figures(line)[1]) > 1):
         return None  # a table's rows differ only in their numbers too
-    is_output = _repeats(sample) or _most(sample, _is_a_machines)
+    is_output = _repeats(sample) or _most(sample, _MACHINE_LINE.search)
     return Log(sample.view) if is_output else None
 
 
 def _most(sample: Sample, holds: Callable[[str], object]) -> bool:
     return sample.share(holds) * len(sample.lines) >= max(_MIN_LINES, _MIN_LOG_SHARE * len(sample.lines))
-
-
-def _is_a_machines(line: str) -> bool:
-    return bool(_MACHINE_LINE.search(line)) and not _REFERENCE.match(line)
 
 
 def _is_sentence(line: str) -> bool:

@@ -1,6 +1,7 @@
 """The parts of a command's output: commits, tests and steps under their headings, frames, and totals."""
 
 import re
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
 
@@ -35,7 +36,9 @@ class Mark(IntEnum):
     ARROW = 9  # the place of the diagnostic on the line above
     DIAGNOSTIC = 10  # a place and a message on one line
     INDENTED = 11
-    QUOTE = 12  # the source and the hints under an arrow
+    SECTION = 12  # of a file of settings
+    FILE = 13  # a name above numbered matches, as grep groups them
+    QUOTE = 14  # the source and the hints under an arrow
 
 
 _PATTERNS = {
@@ -51,9 +54,14 @@ _PATTERNS = {
     Mark.ARROW: ARROW,
     Mark.DIAGNOSTIC: r"[\w./\\\-]++(?<=[a-z])(?::\d++:\d++:|\(\d++,\d++\):) ",
     Mark.INDENTED: r"[ \t]++\S",
+    Mark.SECTION: r"\[[\w .\-\"/:]++\]$",
+    Mark.FILE: r"[\w\\\-]*+[./][\w./\\\-]*+$",
 }
 # Starting with a literal, the pattern is tried at line starts alone.
 _MARKS = re.compile(rf"(?m)\n(?:{RUNNER_PREFIX})?+(?:({')|('.join(_PATTERNS.values())}))")
+_HEADINGS = (Mark.COMMIT, Mark.BANNER, Mark.STEP, Mark.SECTION, Mark.FILE)
+_NUMBERED_MATCH = re.compile(r"\d++[:-]")
+_OPENING_LINES = 20
 _LIBRARY = re.compile(r"-packages[/\\]|[/\\][Ll]ib[/\\]python|<frozen |node_modules|\bnode:|/rustc/|/gems/")
 _COUNTED = r"(?:files?|tests?|pass(?:ed|ing)?|fail(?:ed|ing|ures?)?|errors?|warnings?|problems?|total)"
 _TOTALS = re.compile(
@@ -69,14 +77,31 @@ _MAX_ENTRY_LINES = 2000
 _READ_CHARS = 300
 
 
+def _marks(text: str) -> Iterator[tuple[Ints, Ints]]:
+    """The offsets of lines and their marks, in batches."""
+    for offset, block in line_blocks(text):
+        if found := [(mark.start() + offset, mark.lastindex) for mark in _MARKS.finditer("\n" + block)]:
+            offsets, marks = np.array(found).T
+            yield offsets, marks
+
+
+def split_at_headings(text: str, starts: Ints) -> Ints:
+    """The starts of joined lines, and of the first heading in each, so that no line hides its heading."""
+    found = [starts]
+    for offsets, marks in _marks(text):
+        headings = offsets[np.isin(marks, _HEADINGS)]
+        found.append(headings[np.diff(starts.searchsorted(headings, "right"), prepend=0) > 0])
+    return np.unique(np.concatenate(found))
+
+
 class Layout:
     def __init__(self, log: Region, distinct: Distinct) -> None:
         self._log = log
         marks, in_library = np.zeros(len(distinct.starts), np.int8), np.zeros(len(distinct.starts), bool)
-        for offset, block in line_blocks(distinct.text):
-            if found := [(mark.start() + offset, mark.lastindex) for mark in _MARKS.finditer("\n" + block)]:
-                offsets, names = np.array(found).T
-                marks[distinct.starts.searchsorted(offsets, "right") - 1] = names
+        for offsets, names in _marks(distinct.text):
+            lines = distinct.starts.searchsorted(offsets, "right") - 1
+            is_start = distinct.starts[lines] == offsets  # of joined lines, the first counts
+            marks[lines[is_start]] = names[is_start]
         for frame in np.flatnonzero((marks == Mark.FRAME_ABOVE) | (marks == Mark.FRAME_BELOW)):
             start = distinct.starts.item(frame)
             end = min(distinct.ends.item(frame), start + _READ_CHARS)
@@ -117,6 +142,15 @@ class Layout:
         if self.marks.item(heading) != Mark.COMMIT:
             return [heading]
         return [heading, *self._marked(self._entry(line)[:_MAX_HEADER_LINES], Mark.INDENTED)[:1]]
+
+    def section(self, line: int) -> list[int]:
+        """A setting's section or a numbered match's file, in a text that opens with such headings."""
+        text = self._log.text_of(line)[:_READ_CHARS]
+        mark = Mark.FILE if _NUMBERED_MATCH.match(text) else Mark.SECTION if "=" in text else None
+        if not mark or mark not in self.marks[:_OPENING_LINES]:
+            return []
+        above: list[int] = np.flatnonzero(self.marks[:line] == mark)[-1:].tolist()
+        return above
 
     def key_lines(self, line: int) -> list[int]:
         """What the line's entry comes to: a commit's totals, or a test's assertion."""

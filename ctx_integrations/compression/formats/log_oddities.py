@@ -30,23 +30,22 @@ _USUAL_SHARE = 0.8
 _OPENING = re.compile(r"\s*+[^\s:\d]*+")
 
 
-def odd_words(lines: Distinct) -> tuple[Floats, Flags]:
-    """Per distinct line: how odd its last word is among lines that open alike, and if it is their first."""
+def odd_words(lines: Distinct) -> Floats:
+    """Per distinct line: how odd its last word is among lines that open alike."""
     families: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     for number in range(min(len(lines.starts), _MAX_COMPARED_LINES)):
         line = lines.text_of(number)
         if opening := _OPENING.match(line, 0, 200)[0]:  # type: ignore[index]
             families[opening].append((number, line[-40:].rstrip().rpartition(" ")[2]))
-    odd, leads = np.zeros(len(lines.starts)), np.zeros(len(lines.starts), bool)
+    odd = np.zeros(len(lines.starts))
     for family in families.values():
-        leads[family[0][0]] = True
         endings: Counter[str] = Counter()
         for number, word in family:
             endings[word] += lines.copies.item(number)
         usual, count = endings.most_common(1)[0]
         if count >= max(_MIN_FAMILY_LINES, _USUAL_SHARE * endings.total()):
             _rank(odd, np.array([number for number, word in family if word != usual and word.isalpha()], int))
-    return odd, leads
+    return odd
 
 
 def odd_numbers(lines: Region, groups: Repeats, min_size: int) -> Floats:

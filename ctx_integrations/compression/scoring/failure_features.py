@@ -8,7 +8,8 @@ from ...lexical.arrays import Floats, Ints
 from ..region import MAX_UNFOLDED, Region, Role
 from .model import Features, as_chances, fading
 
-_FAILED = 0.5
+# From this strength up a sign is more than a warning.
+FAILED = 0.5
 _MAX_LINES = 6000
 # Of a longer log, only the end and the lines with a sign are read. This bounds memory.
 _MAX_READ_LINES = 100_000
@@ -26,7 +27,7 @@ def failure_features(region: Region, failures: Floats | None = None) -> tuple[In
         lines = np.union1d(lines[failures[lines] > 0][-_MAX_READ_LINES:], lines[-_MAX_READ_LINES:])
     strength = failures[lines]
     exits = region.exits()[lines] * 1.0
-    failed = (strength >= _FAILED) * strength
+    failed = (strength >= FAILED) * strength
     size = len(lines)
     before, after = fading(failed, 3), fading(failed[::-1], 3)[::-1]
     first_exit = int(exits.argmax()) if exits.any() else size

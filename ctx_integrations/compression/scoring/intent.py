@@ -11,16 +11,13 @@ _FAILURE = re.compile(
     r"|(?:broken?|break(?:s|ing|age)?|wrong|red|issues?|bugs?|why|caus(?:e[sd]?|ing)|down|fix(?:e[sd]|ing)?"
     r"|warum|pourquoi|fall[oóa]|почему)\b)|失败|错误|失敗|エラー|실패|오류"
 )
-# These frame a request and name nothing: "why did the build fail" is no search for "build".
-_FAILURE_FRAMING = frozenset(
-    search_terms("build job run test pipeline ci step log fail failure error wrong red cause go fix bug")
-)
-# A query of nothing but such words asks for an overview, if one of them is a request. "test job" is a search.
+# A query of nothing but framing words asks for an overview, if one of them is a request or it asks about a
+# failure: "why did the build fail" is no search for "build", but "test job" is a search.
 _REQUESTS = frozenset(
     search_terms("review change recent recently latest summarize summarise happen work pass")
 )
 _TASK_FRAMING = _REQUESTS.union(
-    _FAILURE_FRAMING,
+    search_terms("build job run test pipeline ci step log fail failure error wrong red cause go fix bug"),
     search_terms("last new summary overview explain describe show look see check please make output"),
     search_terms("commit diff patch git repo repository history"),
 )
@@ -81,10 +78,6 @@ def names_nothing(query: Query, is_log: bool) -> bool:
     keys = {term.key for term in query.terms}
     is_request = bool(keys & _REQUESTS) or (is_log and asks_about_failure(query))
     return is_request and len(keys) > 1 and keys <= _TASK_FRAMING
-
-
-def without_failure_framing(query: Query) -> Query:
-    return query.reweighted(_FAILURE_FRAMING, _FRAMING_WEIGHT**2) if asks_about_failure(query) else query
 
 
 def named_definition(query: Query) -> re.Pattern[str] | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...lexical.arrays import Flags, Floats, Ints
-from ...lexical.bm25 import K1, B, idf, saturation
+from ...lexical.bm25 import idf
 from ...lexical.needles import Query
 from ...lexical.scanning import Counts, scan
 from ...lexical.words import OTHER_NUMERALS
@@ -36,9 +36,7 @@ class Matches:
 
     def __init__(self, region: Region, query: Query) -> None:
         self._region = region
-        alike = _alike(region, query)
-        self.is_lookup = alike is not region.repeats  # a log has one of the query's numbers or ids
-        self._distinct = distinct = Distinct(region, alike)
+        self._distinct = distinct = Distinct(region, _alike(region, query))
         decoded = region.decoded()
         hits = scan(query, decoded.text if decoded else distinct.text)
         hits = replace(hits, offset=decoded.original(hits.offset)) if decoded else hits
@@ -47,8 +45,7 @@ class Matches:
             hits = hits.where(hits.offset >= region.starts[(region.roles != Role.HEADING).argmax()])
         self._hits, self._edges = hits, np.append(0, distinct.starts[1:])
         self._counts = counts = hits.per_unit(self._edges)
-        self._rarity = counts.rarity_with(distinct.copies)
-        self._own = counts.coverage(self._rarity)[distinct.of_unit]
+        self._own = counts.coverage(counts.rarity_with(distinct.copies))[distinct.of_unit]
         reach = region.reach()
         self.can_stand = _can_stand(region)
         scores = (_inherited(counts, *reach) if reach else self._own) * self.can_stand
@@ -90,7 +87,7 @@ class Matches:
         if len(firsts) < region.size:
             bm25 = self._hits.per_unit(self._edges[firsts]).bm25(lengths)
         else:
-            bm25 = self._bm25(lengths.sum() / region.size or 1.0)
+            bm25 = self._counts.bm25(self._distinct.ends - self._distinct.starts)[self._distinct.of_unit]
         features["bm25"] = relative(bm25)[block]
         if region.genre is Genre.LINES:
             features["repeat"] = np.log1p(self._turns(units)[1])
@@ -98,12 +95,6 @@ class Matches:
             parents = region.parents[units]
             features["head"] = relative(self._own)[parents] * (parents >= 0)
         return features
-
-    def _bm25(self, mean_length: float) -> Floats:
-        counts, distinct = self._counts, self._distinct
-        lengths = (distinct.ends - distinct.starts)[counts.unit] / mean_length
-        saturated = counts.best * saturation(counts.tf / counts.best, lengths, K1, B)
-        return counts.total(saturated, self._rarity)[distinct.of_unit]
 
 
 def _alike(region: Region, query: Query) -> Repeats | None:

@@ -9,7 +9,7 @@ from ...lexical.arrays import Flags, Floats, Ints
 from ...lexical.needles import Query
 from ..region import Genre, Region, Role
 from . import intent
-from .failure_features import failure_features, plain_chances
+from .failure_features import FAILED, failure_features, plain_chances
 from .matches import Matches
 from .model import Features, as_chances, models, softmax
 from .outliers import oddness
@@ -20,13 +20,12 @@ _DECISIVE = 0.75
 # What an overview is worth beside the matches, even where they are sure.
 _MIN_OVERVIEW = 0.01
 _ASKED_OVERVIEW = 0.5
-# Any definition that matches says more than the signatures of the others.
-_OUTLINE_SHARE = 0.02
 _NAMED_SHARE = 0.8
 _READ_HEADING_CHARS = 200
-_FAILURE_SHARE, _ASKED_BOOST = 0.5, 0.9
+# Of an overview, failures get this much for being asked about, and as much again for being plain.
+_FAILURE_SHARE = 0.45
+# Once the query is answered, only what is more prominent than this is added.
 _STRIKING = 0.2
-_FAILED = 0.5
 
 
 class Rating(NamedTuple):
@@ -48,8 +47,6 @@ def match_features(region: Region, query: Query) -> tuple[str, Matches, Ints, Fe
         query = intent.for_code(query)
     elif region.kind != "json" and intent.names_nothing(query, region.repeats is not None):
         query = Query("")
-    else:
-        query = intent.without_failure_framing(query)
     matches = Matches(region, query)
     units = matches.candidates()
     return region.genre.name.lower(), matches, units, matches.features(units)
@@ -62,20 +59,23 @@ def rate(region: Region, query: Query) -> Rating:
     asked = intent.asks_about_failure(query) and region.kind not in ("code", "diff")
     share = max(1 - confidence, _ASKED_OVERVIEW if asked else _MIN_OVERVIEW)
     chances = _spread(region, units, model, features)
-    if region.genre is Genre.BLOCKS and region.kind == "code" and len(units):
-        share *= _OUTLINE_SHARE
-        if (named := _named(region, query, units)).any():
-            chances = (1 - _NAMED_SHARE) * chances + _NAMED_SHARE * as_chances(named * (chances + 1e-3))
+    if (named := _named(region, query, units)).any():
+        chances = (1 - _NAMED_SHARE) * chances + _NAMED_SHARE * as_chances(named * (chances + 1e-3))
     chances *= 1 - share
-    is_answered = len(units) and matches.confidence >= _DECISIVE
-    if is_answered and region.genre in (Genre.ROWS, Genre.RECORDS):
-        return Rating(
-            chances, (lambda: _failed(region, matches, region.failures()) * share) if asked else None, share
-        )
-    if is_answered and matches.is_lookup and not asked:
-        # Beside the lines that were looked up, only an announced failure is worth its room.
-        return Rating(chances, lambda: _failed(region, matches, np.floor(region.failures())) * share, share)
-    return Rating(chances, lambda: _overview(region, matches, asked, bool(is_answered)) * share, share)
+    is_answered = len(units) > 0 and matches.confidence >= _DECISIVE
+    limit = 1.0
+    if region.genre in (Genre.ROWS, Genre.RECORDS):
+        if is_answered:
+            failed = (lambda: _failed(matches, region.failures()) * share) if asked else None
+            return Rating(chances, failed, share)
+    elif len(units) and not asked:
+        # Many equal matches have a small chance each, and still come before lines that nobody asked for.
+        limit = chances.max() / 2
+
+    def overview() -> Floats:
+        return np.minimum(_overview(region, matches, asked, is_answered) * share, limit)
+
+    return Rating(chances, overview, share)
 
 
 def _spread(region: Region, units: Ints, model: str, features: Features) -> Floats:
@@ -88,7 +88,7 @@ def _spread(region: Region, units: Ints, model: str, features: Features) -> Floa
 def _named(region: Region, query: Query, units: Ints) -> Flags:
     """Of these units, the ones whose own heading has a name in the query: "fix the bug in parse_date"."""
     named = np.zeros(region.size, bool)
-    if pattern := intent.named_definition(query):
+    if region.genre is Genre.BLOCKS and region.kind == "code" and (pattern := intent.named_definition(query)):
         for unit in units.tolist():
             heading = unit if region.roles[unit] == Role.HEADING else region.parents.item(unit)
             if heading >= 0 and region.blocks[heading] == region.blocks[unit]:
@@ -101,24 +101,19 @@ def _overview(region: Region, matches: Matches, asked: bool, is_answered: bool) 
     prominence = np.maximum(region.prominence(), oddness(region))
     prominence[(region.roles >= Role.LABEL) | (region.roles == Role.ASIDE)] = 0.0
     if is_answered:
-        prominence[prominence < _STRIKING] = 0.0
+        prominence[prominence <= _STRIKING] = 0.0
     strength = region.failures()
     is_wanted = asked or (strength.max() == 1 and not is_answered)
     if region.repeats is not None and is_wanted and (region.roles < Role.ASIDE).any():
         units, features = failure_features(region, strength)
         failed = _spread(region, units, "failures", features)
         failed[units] += plain_chances(features)
-        failed *= 1 + matches.shares
     else:
-        failed = _failed(region, matches, strength)
-    # The plainer the signs, the more room failures get.
-    share = _FAILURE_SHARE * (asked + (_ASKED_BOOST if asked else 1.0) * strength.max() ** 4)
+        failed = _failed(matches, strength)
+    share = _FAILURE_SHARE * (asked + strength.max() ** 4)
     overview: Floats = share * as_chances(failed) + (1 - share) * as_chances(prominence**3)
     return overview
 
 
-def _failed(region: Region, matches: Matches, strength: Floats) -> Floats:
-    failed = strength * matches.can_stand
-    # A sign that most rows bear, such as a field named "error", tells nothing.
-    failed *= (failed >= _FAILED) * (np.mean(failed >= _FAILED) < 0.5 or region.size < 8)
-    return as_chances(failed)
+def _failed(matches: Matches, strength: Floats) -> Floats:
+    return as_chances(strength * matches.can_stand * (strength >= FAILED))
