@@ -108,7 +108,7 @@ class Diff(Nested):
 def _headers(text: str) -> Ints:
     """A row for each: its start, its end, its level, and the end of all that stands under it."""
     found = ((*header.span(), header.lastindex, 0) for header in _HEADERS.finditer(text))
-    headers = np.fromiter(found, np.dtype((np.int32, 4)))
+    headers: Ints = np.fromiter(found, np.dtype((np.int64, 4)))
     starts, _, levels, stops = headers.T
     for level in (1, 2, 3):
         closing = np.append(starts[levels <= level], len(text))
