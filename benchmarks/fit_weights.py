@@ -1,7 +1,6 @@
 """Fits the weights of compression, and reports each set's figure with that set left out of the fit.
 
-python benchmarks/fit_weights.py --data DIR               write
-ctx_integrations/compression/scoring/weights.json
+python benchmarks/fit_weights.py --data DIR               write the tables in scoring/weights
 python benchmarks/fit_weights.py --data DIR --leave-out   write nothing, and report
 
 A model learns to give the units that hold a case's evidence as much of the chance as it can. Every set counts

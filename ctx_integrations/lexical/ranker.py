@@ -18,6 +18,7 @@ class Ranker:
 
     @property
     def active(self) -> bool:
+        """Whether the query has any term to search for."""
         return bool(self._terms)
 
     def top(self, units: Sequence[str], n: int) -> set[int]:

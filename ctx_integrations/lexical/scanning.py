@@ -120,13 +120,7 @@ def scan(query: Query, text: str) -> Hits:
 
     In a text with millions of matches, those of the commonest terms are thinned out evenly.
     """
-    of_words = [term.weight for term in query.terms]
-    of_phrases = [
-        max(of_words[first], of_words[second])
-        * (1.0 if query.terms[second].text[0].isdigit() else _PHRASE_WEIGHT)
-        for first, second, _ in query.pairs
-    ]
-    weights = np.array(of_words + of_phrases)
+    weights = weights_of(query)
     if not query.terms or not text:
         return Hits(*_NOTHING, weights)
     if query.scanned and (start := _place_in(query.scanned[0], text)) >= 0:
@@ -150,6 +144,17 @@ def scan(query: Query, text: str) -> Hits:
     term, offset, grade = _together(found)
     del found
     return _with_phrases(query, Hits(*_in_order(term, offset, grade, len(text)), weights))
+
+
+def weights_of(query: Query) -> Floats:
+    """Of the terms, and then of the phrases."""
+    of_words = [term.weight for term in query.terms]
+    of_phrases = [
+        max(of_words[first], of_words[second])
+        * (1.0 if query.terms[second].text[0].isdigit() else _PHRASE_WEIGHT)
+        for first, second, _ in query.pairs
+    ]
+    return np.array(of_words + of_phrases)
 
 
 def scan_once(query: Query, text: str) -> Hits:

@@ -183,3 +183,32 @@ def test_a_line_of_a_long_fenced_block_keeps_the_lines_that_it_stands_under():
         f"{samples.article()}\n```yaml\n{block}\n```\n\n{samples.article()}", "8042", budget=40
     ).text
     assert "svc42:\n  port: 8042" in text and text.count("```") == 2
+
+
+def test_a_comment_is_kept_whole_or_not_at_all():
+    changes = "".join(f"  - version: v{n}\n    note: The timeout option was changed.\n" for n in range(9))
+    text = f"## exec\n\n<!-- YAML\nchanges:\n{changes}-->\n\nThe default timeout is 30 seconds.\n"
+    for budget in range(15, 160, 12):
+        output = compress(text, "what is the default timeout", budget=budget).text
+        assert "30 seconds" in output and output.count("<!--") == output.count("-->")
+
+
+def test_a_numbered_title_over_a_lower_case_name_stays_a_title():
+    text = (
+        "2.4. OPTIONS\nEach option has a long form and a short one, and they may be given in any order.\n"
+        "2.5. MEMORY MANAGEMENT\n"
+        "zpack compresses large files in blocks of a fixed size, which you choose when you call it.\n"
+        "The block size affects the ratio. A damaged block loses only its own part of the whole file.\n"
+    )
+    output = compress(text, "what affects the ratio", budget=25).text
+    assert "2.5. MEMORY MANAGEMENT" in output and "The block size affects the ratio." in output
+
+
+def test_a_chunk_that_ends_on_a_title_does_not_give_that_title():
+    chunks = [
+        "The fee is due in May. It is paid by transfer.\n\n4.2.3 Jointly Created Property.",
+        "Property that both sides created belongs to both. Neither may sell it. Notices are sent by post.",
+    ]
+    packed = pack(map(Passage, chunks), "who owns jointly created property", budget=30)
+    output = "\n\n".join(passage.text for passage in packed.passages)
+    assert "belongs to both" in output and "4.2.3" not in output

@@ -1,11 +1,14 @@
 """Short and long texts are scanned by different means, which must find the same."""
 
+from copy import copy
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
 from ctx_integrations import estimate_tokens
 from ctx_integrations.lexical.query import Query
-from ctx_integrations.lexical.scanning import scan
+from ctx_integrations.lexical.scanning import scan, scan_once
 
 COPIES = 1500
 
@@ -31,3 +34,15 @@ def test_each_copy_of_a_line_has_the_hits_of_the_line_alone(query, line):
 def test_a_long_text_costs_as_many_tokens_as_its_short_parts():
     part = "Straße 12: the QUICK brown fox – costs $4.50 (today).\n" * 50
     assert estimate_tokens(part * 40) == pytest.approx(40 * estimate_tokens(part), abs=40)
+
+
+def test_a_part_of_a_remembered_text_has_the_hits_that_a_search_of_it_gives():
+    text = "The tax refund is late.\nA syntax error in the refunds table.\ntax"
+    remembering = Query("tax refund")
+    scan_once(remembering, text)
+    for query in (remembering, remembering.reweighted({"tax"}, 0.5), remembering.extended("table", 0.5)):
+        fresh = copy(query)
+        fresh.scanned = None
+        for part in (*text.split("\n"), "tax error", "another refund"):
+            got, wanted = scan(query, part), scan(fresh, part)
+            assert all(map(np.array_equal, astuple(got), astuple(wanted)))

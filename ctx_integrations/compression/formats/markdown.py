@@ -41,6 +41,7 @@ _MAX_CLAUSE_TITLE_CHARS = 70
 _MAX_BREAKS_IN_SENTENCE = 8
 _MIN_RECORD_FIELDS = 3
 _MAX_RECORD_FIELDS = 200
+_MAX_COMMENT_LINES = 200
 # Text with no blank lines, such as a chat, starts a new paragraph at a line break after this much.
 _PARAGRAPH_CHARS = 700
 
@@ -118,11 +119,11 @@ def _title_and_line(text: str) -> Units | None:
         return None
     if title and not ends_sentence(text[-8:].rstrip()) and end - start < MAX_TITLE_CHARS:
         return None
-    units = Units()
-    units.block = 0
-    parent = units.add(0, len(title), Role.HEADING, -1) if title else -1
+    rows, parent = ([0, len(title), Role.HEADING, -1, 0], 0) if title else ([], -1)
     for first, last in sentences(text, start, end):
-        units.table.extend((first, last, Role.TEXT, parent, 0))
+        rows += first, last, Role.TEXT, parent, 0
+    units = Units()
+    units.table.fromlist(rows)
     return units
 
 
@@ -163,6 +164,9 @@ class _Reader:
             return self._fenced(number, fence[1])
         if heading := HEADING.match(line):
             return self._heading(len(heading[1]), number, number + 1)
+        if "<!--" in line and (stop := self._comment_end(number)):
+            self._add(*self._span(number, stop), Role.ASIDE, self._nesting.heading)
+            return stop
         if number in typeset.tables:
             return self._table(typeset.tables[number])
         if number in typeset.furniture or UNDERLINE.match(line):
@@ -258,6 +262,16 @@ class _Reader:
     def _closes(line: str, fence: str) -> bool:
         return line.startswith(fence) and not line.strip(fence[0])
 
+    def _comment_end(self, first: int) -> int:
+        """A comment is one unit: its opening alone would seem to comment out all that is kept after it."""
+        lines = (
+            self._lines[first : first + _MAX_COMMENT_LINES]
+            if self._lines[first].lstrip()[:4] == "<!--"
+            else []
+        )
+        last = next((number for number, line in enumerate(lines) if "-->" in line), None)
+        return 0 if last is None or not lines[last].endswith("-->") else first + last + 1
+
     def _json_end(self, first: int) -> int:
         if (self._lines[first - 1] and self._lines[first - 1][-1] != ":") or self._lines[first][
             1:2
@@ -317,7 +331,14 @@ class _Reader:
         is_step = (
             self._nesting.continues_list(marker) and self._units.role_of(self._units.count - 1) == Role.ITEM
         )
-        if not below or (following and depth_of(following) == depth):
+        if not below:  # a chunk may end on the title of the next clause
+            return (
+                depth > 1
+                and self._is_clause_title(words)
+                and not any(map(str.isdigit, words))
+                and self._units.count > 0
+            )
+        if following and depth_of(following) == depth:
             return False
         return not is_step or bool(following and following["clause"]) or words.isupper()
 

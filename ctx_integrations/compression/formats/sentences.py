@@ -19,8 +19,10 @@ _BEFORE_ORDINAL = frozenset(
 )
 _MONTH = re.compile(r"(?:Jan|Jän|Feb|Mär|Apr|Mai|Jun|Jul|Aug|Sep|Okt|Nov|Dez)[a-z]*+\b|Jahrh")
 _CLOSERS = "\"'”’»)\\]」』）*_"
+# The first group matches the usual full stop, which needs no closer look: after a long word or a number.
 _END = re.compile(
-    rf"[.!?؟।॥։።။。！？](?:(?<=[。！？])[{_CLOSERS}。！？]*+\s*+|[{_CLOSERS}]*+(?:\[\d{{1,3}}\])*+\s++)"
+    r"[.!?؟।॥։።။。！？](?:((?:(?<=[a-z]{6}\.)(?<!approx\.)|(?<=\d{3}\.))) ++(?=[A-Z])"
+    rf"|(?<=[。！？])[{_CLOSERS}。！？]*+\s*+|[{_CLOSERS}]*+(?:\[\d{{1,3}}\])*+\s++)"
 )
 # Thai and its neighbours end a sentence with a space, as they do a clause.
 _UNPUNCTUATED_END = re.compile(r" (?<=[\u0e00-\u0eff\u1780-\u17ff] ) *+(?=[\u0e00-\u0eff\u1780-\u17ff])")
@@ -53,7 +55,10 @@ def sentences(text: str, start: int, end: int) -> list[Span]:
     has_clauses = not text.isascii() and _UNPUNCTUATED.search(text, start, end)
     for stop in _END.finditer(text, start, end):
         mark, after = stop.span()
-        if after < end and (text[mark] != "." or _is_full_stop(text, start, mark, after)):
+        if stop.lastindex:
+            found.append((start, mark + 1))
+            start = after
+        elif after < end and (text[mark] != "." or _is_full_stop(text, start, mark, after)):
             found.append((start, mark + len(stop[0].rstrip())))
             start = after
     found.append((start, end))

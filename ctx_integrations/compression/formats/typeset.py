@@ -116,6 +116,13 @@ class Typeset:
             return False
         if (line[0].isspace() and indent(line) > indent(before) + 1) or len(before) - indent(before) <= 2:
             return not UNDERLINE.match(self.lines[number + 1])
+        if (
+            before.isupper()
+            and before[0].isdigit()
+            and not line.isupper()
+            and not self._wrapping.is_full(before)
+        ):
+            return False  # a numbered title, over a sentence that starts with a lower-case name
         if is_open:
             return (self._wrapping.runs_on(before, line) and not CAPTION.match(line)) or (
                 before[-1].islower() and self._wrapping.is_full(before)

@@ -4,6 +4,7 @@ They are often rare in the text itself, so rarity alone would take them for the 
 """
 
 from ...lexical.needles import Query
+from ...lexical.scanning import Hits, weights_of
 from ...lexical.terms import search_terms
 
 _FRAMING = """
@@ -18,5 +19,7 @@ _KEYS = frozenset(search_terms(_FRAMING))
 _WEIGHT = 0.35
 
 
-def without_framing(query: Query) -> Query:
-    return query.reweighted(_KEYS, _WEIGHT) if any(term.key in _KEYS for term in query.terms) else query
+def without_framing(query: Query, hits: Hits) -> Hits:
+    if not any(term.key in _KEYS for term in query.terms):
+        return hits
+    return Hits(hits.term, hits.offset, hits.grade, weights_of(query.reweighted(_KEYS, _WEIGHT)))

@@ -44,8 +44,8 @@ def models() -> dict[str, Model]:
 
 
 def softmax(logits: Floats) -> Floats:
-    odds: Floats = np.exp(logits - logits.max())
-    odds /= odds.sum()
+    odds: Floats = np.exp(logits - logits[logits.argmax()])
+    odds /= np.add.reduce(odds)
     return odds
 
 
@@ -80,5 +80,5 @@ def _kernel(half_life: float) -> Floats:
 
 
 def as_chances(worth: Floats) -> Floats:
-    chances: Floats = worth / (worth.sum() or 1.0)
+    chances: Floats = worth / (np.add.reduce(worth) or 1.0)
     return chances

@@ -11,6 +11,7 @@ from ...lexical.bm25 import saturation
 from ...lexical.needles import Query
 from ...lexical.rank_prior import falling_scores, rank_prior
 from ...lexical.scanning import Hits, scan_once
+from ...lexical.words_in_text import is_first_of_run
 from ..region import Role
 from .framing import without_framing
 from .intent import answer_shape
@@ -26,19 +27,27 @@ _LONG_UNIT_CHARS = 600
 # A match lends to its neighbours, half as much after this many units.
 _NEAR_UNITS, _FAR_UNITS = 2, 12
 _TINY = 1e-9
-_MARKED_ROLES = (Role.FRAGMENT, Role.ITEM, Role.RECORD, Role.TABLE, Role.INSET, Role.UNREAD)
-_ROLE_FEATURES = [f"is_{role.name.lower()}" for role in _MARKED_ROLES]
-_ROLES = np.array(_MARKED_ROLES)[:, None]
+_MARKED_ROLES = {
+    "is_fragment": Role.FRAGMENT,
+    "is_item": Role.ITEM,
+    "is_record": Role.RECORD,
+    "is_table": Role.TABLE,
+    "is_inset": Role.INSET,
+    "is_unread": Role.UNREAD,
+}
+_ROLE_FLAGS = np.eye(Role.FURNITURE + 1)[list(_MARKED_ROLES.values())]
+_OF_ONE_TEXT = "is_one_text", "well_before", "well_after", "heading_before"
 
 
 def prose_features(outline: Outline, query: Query, scores: Sequence[float | None] | None = None) -> Features:
     """`scores` are given where the passages come best first. A long outline is narrowed in place."""
-    query = without_framing(query)
-    hits = scan_once(query, outline.text)
+    hits = without_framing(query, scan_once(query, outline.text))
     if outline.size > MAX_UNITS:
         outline.narrow(_best_stretches(outline, hits))
         hits = hits.where(hits.offset < outline.ends[outline.starts.searchsorted(hits.offset, "right") - 1])
-    paragraphs, passages = _Runs(outline.blocks), _Runs(outline.passages)
+    paragraphs = _Runs(outline.blocks)
+    is_same = len(paragraphs.firsts) == len(outline.regions) and not outline.is_narrowed
+    passages = paragraphs if is_same else _Runs(outline.passages)
     features = _words(outline, query, hits, paragraphs, passages) | _shapes(
         outline, query, paragraphs, passages
     )
@@ -61,89 +70,80 @@ def _best_stretches(outline: Outline, hits: Hits) -> Ints:
 
 
 class _Runs:
-    """Runs of units with one label, such as paragraphs: where each starts, and which one each unit is in."""
+    """Runs of units with one rising label, such as paragraphs: where each starts, and which one each unit is
+    in.
+    """
 
     def __init__(self, labels: Ints) -> None:
-        self.opens = np.empty(len(labels), bool)
-        self.opens[0], self.opens[1:] = True, labels[1:] != labels[:-1]
-        self.firsts: Ints = self.opens.nonzero()[0]
-        self.of_unit: Ints = self.opens.cumsum() - 1
+        self.firsts: Ints = is_first_of_run(labels).nonzero()[0]
+        self.of_unit: Ints = labels[self.firsts].searchsorted(labels)
+        self.first_of_unit: Ints = self.firsts[self.of_unit]
 
 
 def _words(outline: Outline, query: Query, hits: Hits, paragraphs: _Runs, passages: _Runs) -> Features:
     """From a table of the query's terms by units: `held` is how well a unit matches a term, in 0..1."""
     terms, size, lengths = len(query.terms), outline.size, outline.ends - outline.starts
-    unit_of_hit = np.maximum(outline.starts.searchsorted(hits.offset, "right") - 1, 0)
-    held, often, opening = np.zeros((3, len(hits.weights), size))
-    np.maximum.at(held, (hits.term, unit_of_hit), hits.grade)
-    np.add.at(often, (hits.term, unit_of_hit), hits.grade)
-    first_of_hit = paragraphs.firsts[paragraphs.of_unit[unit_of_hit]]
-    np.maximum.at(
-        opening,
-        (hits.term, first_of_hit),
-        hits.grade * (hits.offset - outline.starts[first_of_hit] < _OPENING_CHARS),
-    )
+    unit_of_hit = outline.starts[1:].searchsorted(hits.offset, "right")
+    held = np.zeros((len(hits.weights), size))
+    np.maximum.at(held.ravel(), hits.term * size + unit_of_hit, hits.grade)
+    rarity = _rarity(hits, held)
+    own = relative(rarity @ held)
+    strong = own * own * own
+    density = np.minimum([len(term.text) + 1.0 for term in query.terms] @ held[:terms] / (lengths + 1), 1.0)
+    in_context, heading_named = held, np.zeros(size)
+    for above in reversed(outline.ancestors()):
+        has_parent = above >= 0
+        in_context = np.maximum(in_context, held.take(above, 1) * has_parent)
+        np.copyto(heading_named, density[above], where=has_parent & (outline.roles[above] == Role.HEADING))
 
-    def rarity_among(matched: Floats) -> Floats:
-        holders = np.add.reduce(matched, axis=1)
-        rarity: Floats = (
-            hits.weights * np.log1p((matched.shape[1] - holders + 0.5) / (holders + 0.5)) * (holders > 0)
-        )
-        return as_chances(rarity)
+    # Neighbours lend only within their passage.
+    follows = passages.of_unit[1:] == passages.of_unit[:-1]
+    window = in_context.copy()
+    np.maximum(window[:, 1:], held[:, :-1] * follows, out=window[:, 1:])
+    np.maximum(window[:, :-1], held[:, 1:] * follows, out=window[:, :-1])
+    # A word that many sentences of one paragraph share does not choose between them.
+    shared = np.add.reduceat(held, paragraphs.firsts, axis=1).take(paragraphs.of_unit, 1)
+
+    def table(runs: _Runs, grades: Floats) -> Floats:
+        count = len(runs.firsts)
+        cells = np.bincount(hits.term * count + runs.of_unit[unit_of_hit], grades, len(held) * count)
+        return cells.reshape(len(held), count)
 
     def bm25(runs: _Runs) -> tuple[Floats, Floats]:
-        inside, run_lengths = (
-            np.add.reduceat(often, runs.firsts, axis=1),
-            np.add.reduceat(lengths, runs.firsts),
-        )
-        rarity = rarity_among(np.minimum(inside, 1.0))
+        inside, run_lengths = table(runs, hits.grade), np.add.reduceat(lengths, runs.firsts)
+        rarity = _rarity(hits, np.minimum(inside, 1.0))
         worth = saturation(inside, run_lengths * (len(run_lengths) / (len(outline.text) + 1)))
         return relative(rarity @ worth)[runs.of_unit], rarity
 
-    rarity = rarity_among(held)
-    density = np.minimum([len(term.text) + 1.0 for term in query.terms] @ held[:terms] / (lengths + 1), 1.0)
-    in_context, heading_named = held.copy(), np.zeros(size)
-    for above in reversed(outline.ancestors()):
-        has_parent = above >= 0
-        np.maximum(in_context, held[:, above] * has_parent, out=in_context)
-        heading_named = np.where(
-            has_parent & (outline.roles[above] == Role.HEADING), density[above], heading_named
-        )
-    # Neighbours lend only within their passage.
-    follows = ~passages.opens
-    window = in_context.copy()
-    np.maximum(window[:, 1:], held[:, :-1] * follows[1:], out=window[:, 1:])
-    np.maximum(window[:, :-1], held[:, 1:] * follows[1:], out=window[:, :-1])
-    # A word that many sentences of one paragraph share does not choose between them.
-    shared = np.add.reduceat(held, paragraphs.firsts, axis=1)[:, paragraphs.of_unit]
-    own = relative(rarity @ held)
-    is_one_text = len(passages.firsts) == 1
-    named_headings = density * own**2 * (outline.roles == Role.HEADING)
     paragraph_bm25, paragraph_rarity = bm25(paragraphs)
-    return {
+    is_opening = hits.offset - outline.starts[paragraphs.first_of_unit[unit_of_hit]] < _OPENING_CHARS
+    opening = np.minimum(table(paragraphs, hits.grade * is_opening), 1.0)
+    features = {
         "terms": np.add.reduce(held[:terms]) / max(terms, 1),
         "rare_terms": relative(rarity**3 @ in_context),
         "distinct": relative(rarity @ (held * held / (shared + _TINY))),
-        "density": density,
-        "heading_named": heading_named**2,
         "window": relative(rarity @ window),
+        "best_anywhere": np.full(size, np.maximum.reduce(rarity @ in_context)),
+        "density": density,
+        "heading_named": heading_named * heading_named,
         # A match counts for itself at least as much as it lends.
-        "just_before": np.maximum(_within_passages(own**3, passages), own**3),
-        "well_before": _far(own) if is_one_text else np.zeros(size),
-        "well_after": _far(own[::-1])[::-1] if is_one_text else np.zeros(size),
-        # A line that was wrongly taken for a heading must not hide the real one above it.
-        "heading_before": relative(fading(named_headings, _FAR_UNITS // 2))
-        if is_one_text
-        else np.zeros(size),
-        "paragraph_opening": (paragraph_rarity @ opening)[paragraphs.firsts[paragraphs.of_unit]],
+        "just_before": np.maximum(_within_passages(strong, passages), strong),
+        "paragraph_opening": (paragraph_rarity @ opening)[paragraphs.of_unit],
         "paragraph_bm25": paragraph_bm25,
-        "passage_bm25": paragraph_bm25
-        if len(passages.firsts) == len(paragraphs.firsts)
-        else bm25(passages)[0],
-        "best_anywhere": np.full(size, (rarity @ in_context).max()),
-        "query_size": np.full(size, math.log1p(terms)),
-        "is_one_text": np.full(size, float(is_one_text)),
+        "passage_bm25": paragraph_bm25 if passages is paragraphs else bm25(passages)[0],
     }
+    if len(passages.firsts) > 1:
+        return features | dict.fromkeys(_OF_ONE_TEXT, np.zeros(size))
+    # A line that was wrongly taken for a heading must not hide the real one above it.
+    headings = fading(density * own * own * (outline.roles == Role.HEADING), _FAR_UNITS // 2)
+    of_one_text = np.ones(size), _far(own), _far(own[::-1])[::-1], relative(headings)
+    return features | dict(zip(_OF_ONE_TEXT, of_one_text, strict=True))
+
+
+def _rarity(hits: Hits, held: Floats) -> Floats:
+    """Each term's share of the query, by its idf among the columns of `held`."""
+    holders = np.add.reduce(held, axis=1)
+    return as_chances(hits.weights * np.log((held.shape[1] + 1) / (holders + 0.5)) * np.sign(holders))
 
 
 def _far(own: Floats) -> Floats:
@@ -153,28 +153,30 @@ def _far(own: Floats) -> Floats:
 def _within_passages(values: Floats, passages: _Runs) -> Floats:
     """`fading`, with room between passages so that none lends to the next."""
     places = np.arange(len(values)) + 4 * _NEAR_UNITS * passages.of_unit
-    spaced = np.zeros(places[-1] + 1)
-    spaced[places] = values
-    return relative(fading(spaced, _NEAR_UNITS)[places])
+    return relative(fading(np.bincount(places, values), _NEAR_UNITS)[places])
 
 
 def _shapes(outline: Outline, query: Query, paragraphs: _Runs, passages: _Runs) -> Features:
-    roles, ends = outline.roles, outline.ends.tolist()
+    roles, size = outline.roles, outline.size
     says = roles < Role.HEADING
     before = says.cumsum() - says
-    shape = answer_shape(query)
-    shapes = map(partial(shape.search, outline.text), outline.starts.tolist(), ends) if shape else None
+    turn = before + 1.0
     is_labelled = (outline.parents >= 0) & (roles[outline.parents] >= Role.LABEL)
-    return dict(zip(_ROLE_FEATURES, roles == _ROLES, strict=True)) | {
-        "opens_paragraph": 1.0 / (1 + before - before[paragraphs.firsts][paragraphs.of_unit]),
-        "opens_passage": (1.0 + before - before[passages.firsts][passages.of_unit]) ** -0.5,
-        "opens_section": (1.0 + before - np.maximum.accumulate(before * (roles == Role.HEADING))) ** -0.5,
+    shapes = np.zeros(size)
+    if shape := answer_shape(query):
+        found = map(partial(shape.search, outline.text), outline.starts.tolist(), outline.ends.tolist())
+        shapes[:] = list(map(bool, found))
+    return dict(zip(_MARKED_ROLES, _ROLE_FLAGS.take(roles, 1), strict=True)) | {
+        "opens_paragraph": 1.0 / (turn - before[paragraphs.first_of_unit]),
+        "opens_passage": (turn - before[passages.first_of_unit]) ** -0.5,
+        "opens_section": (turn - np.maximum.accumulate(before * (roles == Role.HEADING))) ** -0.5,
         "paragraph_size": np.log(np.bincount(paragraphs.of_unit))[paragraphs.of_unit],
         "length": np.log1p(np.minimum(outline.ends - outline.starts, _LONG_UNIT_CHARS)),
-        "answer_shape": np.fromiter(map(bool, shapes), float) if shapes else np.zeros(outline.size),
-        "asks": np.array([outline.text[end - 1] in "?？؟" for end in ends], float),
-        "is_labelled": is_labelled,
-        "labelled_share": np.full(outline.size, np.count_nonzero(is_labelled) / outline.size),
+        "answer_shape": shapes,
+        "asks": np.array([outline.text[last] in "?？؟" for last in (outline.ends - 1).tolist()], float),
+        "is_labelled": is_labelled * 1.0,
+        "labelled_share": np.full(size, np.count_nonzero(is_labelled) / size),
+        "query_size": np.full(size, math.log1p(len(query.terms))),
     }
 
 
