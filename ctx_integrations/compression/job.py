@@ -135,7 +135,7 @@ class Job:
         order.restart(offers)
         wanted = {offer.place.passage for offer in offers}
         best = [place for place in places if place.passage in wanted or not order.is_limited]
-        if has_meaning or not options.ranked:
+        if has_meaning or not options.ranked or options.keep_whole == "all":
             best = by_worth(best, offers)
         best = distinct(best, self._passages)
         protected = best if options.keep_whole == "all" else best[: options.keep_whole]

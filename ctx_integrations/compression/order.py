@@ -34,8 +34,8 @@ _COMPANION_DECAY = 0.93
 _MAX_ACCOMPANIED = 400
 _BATCH = 256
 # Where thousands of units tie, each one's parts rank below the next unit, and all would be opened.
-# So once this many of a region are open, a unit's best part takes the unit's own turn.
-_MANY_OPENED = 64
+# So once this many are open, in one region or in all, a unit's best part takes the unit's own turn.
+_MANY_OPENED, _MANY_OPENED_IN_ALL = 64, 500
 
 
 class Place:
@@ -172,7 +172,8 @@ class Order:
             return
         self._opened.add((offer.place, offer.unit))
         place = offer.place if offer.unit == WHOLE else _inside(offer.place, offer.unit)
-        region, at_once = place.region, len(offer.place.children) > _MANY_OPENED
+        region = place.region
+        at_once = len(offer.place.children) > _MANY_OPENED or len(self._opened) > _MANY_OPENED_IN_ALL
         if not region.size:
             return
         if region.genre is Genre.PROSE:

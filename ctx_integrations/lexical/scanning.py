@@ -169,10 +169,10 @@ def scan_once(query: Query, text: str) -> Hits:
 
 
 def _place_in(whole: str, part: str) -> int:
-    """Where `part` starts in `whole`, or -1 unless it stands there between white space."""
+    """Where `part` starts in `whole`, or -1 unless it opens a line there and cuts no word."""
     start = whole.find(part)
-    edges = whole[start - 1 : start] + whole[start + len(part) : start + len(part) + 1]
-    return -1 if edges.strip() else start
+    before, after = whole[start - 1 : start], whole[start + len(part) : start + len(part) + 1]
+    return -1 if before.strip("\n") or after.strip() else start
 
 
 def _scan_block(query: Query, block: str, unmatched: dict[int, Term], limit: int) -> tuple[Found, Found]:

@@ -121,3 +121,9 @@ def test_many_whole_passages_are_counted_a_few_times_only():
 def test_a_mistake_raises(keep_whole):
     with pytest.raises(ValueError, match="keep_whole"):
         pack([Passage(ANSWER)], EASY, budget=5, keep_whole=keep_whole)
+
+
+def test_all_whole_passages_are_chosen_by_their_words_as_well_as_their_rank():
+    texts = ["Parking is free for guests.", "The canteen serves lunch daily.", "Our offices close at five."]
+    packed = pack(map(Passage, texts), "When do the offices close?", budget=9, ranked=True, keep_whole="all")
+    assert packed.positions == (2,)

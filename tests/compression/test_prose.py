@@ -187,8 +187,9 @@ def test_a_line_of_a_long_fenced_block_keeps_the_lines_that_it_stands_under():
 
 def test_a_comment_is_kept_whole_or_not_at_all():
     changes = "".join(f"  - version: v{n}\n    note: The timeout option was changed.\n" for n in range(9))
-    text = f"## exec\n\n<!-- YAML\nchanges:\n{changes}-->\n\nThe default timeout is 30 seconds.\n"
-    for budget in range(15, 160, 12):
+    rest = "".join(f"\n## Part {n}\n\nIt starts a shell, and runs command {n} in it.\n" for n in range(20))
+    text = f"## exec\n\n<!-- YAML\nchanges:\n{changes}-->\n\nThe default timeout is 30 seconds.\n{rest}"
+    for budget in range(25, 160, 12):
         output = compress(text, "what is the default timeout", budget=budget).text
         assert "30 seconds" in output and output.count("<!--") == output.count("-->")
 
@@ -212,3 +213,10 @@ def test_a_chunk_that_ends_on_a_title_does_not_give_that_title():
     packed = pack(map(Passage, chunks), "who owns jointly created property", budget=30)
     output = "\n\n".join(passage.text for passage in packed.passages)
     assert "belongs to both" in output and "4.2.3" not in output
+
+
+def test_a_sentence_and_a_fragment_are_no_title_for_the_table_below():
+    rows = "".join(f"| part{n} | {n} |\n" for n in range(40))
+    text = f"The postman watered the roses before it came. Ann Lee\n\n| part | units |\n|---|---|\n{rows}"
+    output = compress(text, "units of part17", budget=60).text
+    assert "| part17 | 17 |" in output and "postman" not in output

@@ -25,6 +25,7 @@ NAME = re.compile(
     r"(?: [\[(]\d\d?:\d\d(?::\d\d)?[\])])?\**[:：]\**(?=\s|[^\x00-\x7f]|$)"
 )
 _BOLD = re.compile(r"(\*\*|__)[^*_]{1,100}\1:?$")
+_SENTENCE_INSIDE = re.compile(r"(?: [a-z]++){4}(?<=[a-z]{4})\. [A-Z]")
 _LETTERS = re.compile(r"[^\W\d_]")
 _MAX_STACKED_TITLES = 3
 _CODE_SIGNS = re.compile(r"[(=@>{;]")
@@ -180,6 +181,8 @@ class Typeset:
             or self.is_turn(number)
             or not _LETTERS.search(line)
         ):
+            return False
+        if _SENTENCE_INSIDE.search(line):
             return False
         if line[-1] in '.)"”' and (ends_sentence(line) and line.count(" ") > 3):
             return False
