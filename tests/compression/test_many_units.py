@@ -72,6 +72,16 @@ def test_the_rows_that_are_left_out_are_counted(number, budget):
     assert output.count("| k") + counted(output, "row") == ROWS and "]\n[" not in output
 
 
+@quick
+@given(numbers, budgets)
+def test_a_row_of_a_large_page_keeps_its_heading_and_its_header(number, budget):
+    rows = "".join(f"<tr><td>k{n}<td>{n % 7}" for n in range(ROWS))
+    page = f"<html><h1>Depot</h1>Hi.<h2>Stock</h2><table><tr><th>id<th>bin{rows}</table><h2>Hours</h2>Nine."
+    output = cut(page, f"k{number}", budget)
+    assert re.search(rf"(?s)# Depot.*## Stock\s+\| id \| bin \|.*\| k{number} \| {number % 7} \|", output)
+    assert output.count("| k") + counted(output, "row") == ROWS
+
+
 @pytest.mark.parametrize("size", [2, 500])
 @quick
 @given(numbers, st.integers(110, 300))

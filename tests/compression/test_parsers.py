@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import pytest
@@ -92,9 +93,11 @@ def assert_well_formed(region, length):
 
 
 def assert_is_cut(text, query, budget, kind=None):
-    if text.strip():
-        assert_well_formed(parse(View.of(text), kind), len(text))
-    result = compress(text, query, budget=budget, count_tokens=len, kind=kind)
+    # An odd budget also has short units joined, as in a very large text.
+    with patch("ctx_integrations.compression.region._MANY_UNITS", 16 if budget % 2 else 10**6):
+        if text.strip():
+            assert_well_formed(parse(View.of(text), kind), len(text))
+        result = compress(text, query, budget=budget, count_tokens=len, kind=kind)
     edges = [0, *(edge for span in result.spans for edge in span), len(text)]
     assert len(result.text) <= budget and edges == sorted(edges)
 
