@@ -36,6 +36,8 @@ _MAX_HEADER_ROWS = 5
 _MAX_ROWS_TO_TOTAL = 40
 # A longer table is a program's. It has no totals, and what looks like a subheading may be a sparse row.
 _MAX_LAID_OUT_ROWS = 2000
+# Comparing rows takes about 100 bytes each. More and shorter ones than this are compared in a few parts.
+_MANY_ROWS, _MIN_CHARS_PER_ROW = 400_000, 16
 _MIN_WIDE_COLUMNS = 20
 _MAX_SUBHEADING_CHARS = 30
 
@@ -247,7 +249,10 @@ class Table(Region):
                 self._row_starts.searchsorted(starts.astype(np.int32)), append=len(self._row_starts)
             )
             units, starts, ends = units.astype(np.int32).repeat(sizes), self._row_starts, self._row_ends
-        yield units, map(dict, map(enumerate, map(self._cells, self._texts(starts, ends))))
+        step = max(_MANY_ROWS, len(self.text) // _MIN_CHARS_PER_ROW)
+        for part in (slice(first, first + step) for first in range(0, len(units), step)):
+            cells = map(self._cells, self._texts(starts[part], ends[part]))
+            yield units[part], map(dict, map(enumerate, cells))
 
     def column_names(self) -> list[str]:
         return self._names
