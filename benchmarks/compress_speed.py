@@ -1,9 +1,7 @@
-"""`compress` and `pack` beside their peers, their growth with size, and their memory on a large log."""
+"""`compress` and `pack` beside their peers. bounds.py has their growth with size and their memory."""
 
-import json
 import subprocess
 import sys
-import tracemalloc
 from collections.abc import Callable, Iterable
 from functools import partial
 from statistics import median
@@ -16,11 +14,6 @@ from recall_speed import Row, seconds
 from ctx_integrations import Passage, compress, estimate_tokens, pack
 
 REPEATS = 5
-# Numbers of one width keep the units of a large sample as long as those of a small one.
-FIRST_NUMBER = 1_000_000
-SMALL_CHARS = 500_000
-LARGE_LOG_CHARS = 50_000_000
-MAX_MEMORY_FACTOR = 10
 WEB_PAGE_CHARS = 400_000
 
 DataSet = dict[str, Any]
@@ -130,51 +123,6 @@ def document_rows(chunks: DataSet, filings: DataSet, shops: DataSet) -> list[Row
         Row("compress them as one text", "splitting and indexing with bm25s", *as_one, 0, 1),
         Row(f"compress a {len(page) / 1e3:.0f} KB web page", "BeautifulSoup's get_text", *on_html, 1, 3),
     ]
-
-
-UNITS: dict[str, Callable[[int], str]] = {
-    "prose": lambda n: f"Depot {n}\nThe depot opened in {1900 + n % 99}. Order {n} left it on time.\n\n",
-    "log": lambda n: f"2026-03-01 10:{n % 60:02}:07 {'INFO' if n % 97 else 'ERROR'} order {n} is sent\n",
-    "json": lambda n: json.dumps({"order": n, "depot": f"d{n % 50}", "total": n % 313}) + ",",
-    "code": lambda n: f"def order_{n}(depot):\n    total = depot.count * {n}\n    return total\n\n\n",
-    "table": lambda n: f'{n},"depot {n % 50}",{n % 313}\n',
-    "diff": lambda n: f"--- a/f{n}.py\n+++ b/f{n}.py\n@@ -1 +1 @@\n-order = {n}\n+order = {n + 1}\n",
-    "markdown": lambda n: (
-        f"## Depot {n}\n\n- order {n}\n- gate\n\n| part | units |\n|---|---|\n| bolt | {n} |\n\n"
-    ),
-    "html": lambda n: f'<h2 class="name">Depot {n}</h2><p>Order <b>{n}</b> left the depot on time.</p>\n',
-    "xml": lambda n: f"<order><id>{n}</id><depot>The depot at gate {n % 50}, second floor</depot></order>\n",
-}
-FRAMES = {"json": "[{}0]", "xml": "<orders>{}</orders>", "table": "order,depot,total\n{}"}
-
-
-def sample(kind: str, chars: int) -> str:
-    count = chars // len(UNITS[kind](FIRST_NUMBER))
-    return FRAMES.get(kind, "{}").format("".join(map(UNITS[kind], range(FIRST_NUMBER, FIRST_NUMBER + count))))
-
-
-def growth() -> dict[str, float]:
-    """How many times longer ten times the input takes. The two sizes take turns."""
-
-    def factor(kind: str) -> float:
-        small, large = (
-            partial(compress, sample(kind, size), "order 1000471", budget=512)
-            for size in (SMALL_CHARS, 10 * SMALL_CHARS)
-        )
-        small_seconds, large_seconds = medians([(small, large)] * REPEATS)
-        return large_seconds / small_seconds
-
-    return {kind: factor(kind) for kind in UNITS}
-
-
-def memory_factor() -> float:
-    """Peak memory while a 50 MB log is compressed, the log included, over its size."""
-    log = sample("log", LARGE_LOG_CHARS)
-    tracemalloc.start()
-    compress(log, "why did order 1000471 fail", budget=512)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return 1 + peak / len(log)
 
 
 def import_row() -> Row:

@@ -61,9 +61,9 @@ LOOKUPS = 100
 _EITHER_WAY = """
 best_anywhere query_size paragraph_size length asks is_fragment is_item is_record is_table is_inset
 is_unread lead_of_first is_labelled labelled_share is_one_text opens_paragraph opens_passage
-opens_section in_best_passage agreed_rank scored_rank repeat distance named_opposite match_if_extreme
-failures_before failures_after from_end is_exit to_exit after_exit like_lines like_lines_after
-follows_blank is_indented
+opens_section in_best_passage agreed_rank scored_rank repeat distance
+failures_before failures_after is_exit to_exit after_exit like_lines
+is_indented
 """
 EITHER_WAY = frozenset(_EITHER_WAY.split())
 

@@ -1,4 +1,5 @@
-"""Each public call beside a peer in the same run, growth with size, and memory. Run it on an idle machine.
+"""Each public call beside a peer in the same run, and the index's growth and memory. Run it on an idle
+machine.
 
 python benchmarks/speed.py --data DIR
 """
@@ -34,7 +35,7 @@ def main() -> None:
         )
     faults = [f"{row.work} is too slow beside {row.peer}" for row in rows if row.speedup < row.floor]
 
-    growth = compress_speed.growth() | recall_speed.growth(turns)
+    growth = recall_speed.growth(turns)
     print(
         "\nTen times the input takes:",
         ", ".join(f"{work} {factor:.1f}" for work, factor in growth.items()),
@@ -44,10 +45,9 @@ def main() -> None:
         f"{work} grows too fast" for work, factor in growth.items() if factor > recall_speed.MAX_GROWTH
     ]
 
-    factor = compress_speed.memory_factor()
     gigabytes, _ = recall_speed.million_passages(turns)
-    print(f"A 50 MB log: {factor:.1f} times its size in memory. A million passages: {gigabytes:.2f} GB.")
-    if factor > compress_speed.MAX_MEMORY_FACTOR or gigabytes > recall_speed.MAX_GIGABYTES:
+    print(f"A million passages: {gigabytes:.2f} GB.")
+    if gigabytes > recall_speed.MAX_GIGABYTES:
         faults.append("memory is past its limit")
     if faults:
         sys.exit("\n".join(faults))

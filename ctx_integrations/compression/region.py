@@ -6,7 +6,7 @@ Invariant: nothing here depends on a query or a budget.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from enum import Enum, IntEnum, auto
+from enum import Enum, auto
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -47,7 +47,11 @@ class Genre(Enum):
     RECORDS = auto()  # values inside containers
 
 
-class Role(IntEnum):
+class Role:
+    """What a unit is. They are plain numbers, since NumPy compares an array with an enum five times as
+    slowly.
+    """
+
     TEXT = 0  # a sentence, or any unit of another genre that says something
     FRAGMENT = 1  # a line of prose that is no sentence
     ITEM = 2

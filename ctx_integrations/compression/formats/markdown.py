@@ -183,7 +183,7 @@ class _Reader:
             return self._heading(level, number, number + 1)
         return self._running_text(number)
 
-    def _add(self, start: int, end: int, role: Role, parent: int) -> int:
+    def _add(self, start: int, end: int, role: int, parent: int) -> int:
         if role != Role.FURNITURE:
             self._unfinished = -1
         if parent == self._nesting.lead_in >= 0:
@@ -226,12 +226,12 @@ class _Reader:
         inside = Layout(0, layout.body - layout.first, layout.stop - layout.first, layout.style)
         return self._inset(layout.first, layout.stop, partial(Table, layout=inside), Role.TABLE)
 
-    def _inset(self, first: int, stop: int, opener: Open, role: Role) -> int:
+    def _inset(self, first: int, stop: int, opener: Open, role: int) -> int:
         self._units.openers[self._add_block(first, stop, role)] = opener
         self._paragraph_start = self._nesting.lead_in = -1
         return stop
 
-    def _add_block(self, first: int, stop: int, role: Role) -> int:
+    def _add_block(self, first: int, stop: int, role: int) -> int:
         """A block that belongs to the paragraph of its lead-in, and else is a paragraph of its own."""
         nesting = self._nesting
         nesting.leave_list(indent(self._lines[first]))

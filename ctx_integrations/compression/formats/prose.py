@@ -25,7 +25,7 @@ class Units:
         self.openers: dict[int, Open] = {}
         self.needs: dict[int, tuple[int, ...]] = {}
 
-    def add(self, start: int, end: int, role: Role, parent: int) -> int:
+    def add(self, start: int, end: int, role: int, parent: int) -> int:
         self.table.extend((start, end, role, parent, self.block))
         self.count += 1
         return self.count - 1
@@ -33,7 +33,7 @@ class Units:
     def role_of(self, unit: int) -> int:
         return self.table[unit * UNIT_FIELDS + 2]
 
-    def set_role(self, unit: int, role: Role) -> None:
+    def set_role(self, unit: int, role: int) -> None:
         self.table[unit * UNIT_FIELDS + 2] = role
 
     def span_of(self, unit: int) -> tuple[int, int]:

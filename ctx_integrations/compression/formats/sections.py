@@ -70,11 +70,7 @@ class Sections:
 
     def _rest(self, start: int, stop: int) -> int:
         """What follows the last heading, of which a table may go on past `stop`."""
-        *_, header = (
-            None,
-            *(_TABLE.finditer(self._text, start, stop) if "|" in self._text[start:stop] else ()),
-        )
-        if header:
+        for header in list(_TABLE.finditer(self._text, start, stop))[-1:]:
             end = _TABLE_END.search(self._text, header.end() - 1)
             if (last := end.start() if end else len(self._text)) > stop:
                 self._add(start, header.start(), Role.UNREAD, self._read_section)
@@ -94,7 +90,7 @@ class Sections:
         found = _LAST_RESORTS[0].search(text, least, most) or _LAST_RESORTS[1].search(text, least, most)
         return found.end() if found else most
 
-    def _add(self, start: int, end: int, role: Role, opener: Open | None = None, parent: int = -1) -> int:
+    def _add(self, start: int, end: int, role: int, opener: Open | None = None, parent: int = -1) -> int:
         if not (first := _TEXT.search(self._text, start, end)):
             return -1
         start = max(self._text.rfind("\n", start, first.start()) + 1, start)

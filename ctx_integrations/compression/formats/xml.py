@@ -47,7 +47,7 @@ class _Elements(Markup):
             if has_text:
                 self._make_leaf(unit, len(source), Role.TEXT)
 
-    def _add(self, start: int, end: int, role: Role) -> int:
+    def _add(self, start: int, end: int, role: int) -> int:
         reach = max(start - _MAX_DEPTH, 0)
         line_start = self.source.rfind("\n", reach, start) + 1
         start = line_start if line_start >= reach and self.source[line_start:start].isspace() else start
@@ -55,7 +55,7 @@ class _Elements(Markup):
         self.units.extend((start, end, role, self._open[-1][1] if self._open else -1, unit))
         return unit
 
-    def _make_leaf(self, unit: int, end: int, role: Role) -> None:
+    def _make_leaf(self, unit: int, end: int, role: int) -> None:
         del self.units[5 * unit + 5 :]
         self.units[5 * unit + 1], self.units[5 * unit + 2] = end, role
 

@@ -107,7 +107,7 @@ def _words(outline: Outline, query: Query, hits: Hits, paragraphs: _Runs, passag
     def table(runs: _Runs, grades: Floats) -> Floats:
         count = len(runs.firsts)
         cells = np.bincount(hits.term * count + runs.of_unit[unit_of_hit], grades, len(held) * count)
-        return cells.reshape(len(held), count)
+        return cells.astype(float, copy=False).reshape(len(held), count)
 
     def bm25(runs: _Runs) -> tuple[Floats, Floats]:
         inside, run_lengths = table(runs, hits.grade), np.add.reduceat(lengths, runs.firsts)
@@ -153,7 +153,7 @@ def _far(own: Floats) -> Floats:
 def _within_passages(values: Floats, passages: _Runs) -> Floats:
     """`fading`, with room between passages so that none lends to the next."""
     places = np.arange(len(values)) + 4 * _NEAR_UNITS * passages.of_unit
-    return relative(fading(np.bincount(places, values), _NEAR_UNITS)[places])
+    return relative(fading(np.bincount(places, values).astype(float, copy=False), _NEAR_UNITS)[places])
 
 
 def _shapes(outline: Outline, query: Query, paragraphs: _Runs, passages: _Runs) -> Features:
@@ -166,7 +166,8 @@ def _shapes(outline: Outline, query: Query, paragraphs: _Runs, passages: _Runs) 
     if shape := answer_shape(query):
         found = map(partial(shape.search, outline.text), outline.starts.tolist(), outline.ends.tolist())
         shapes[:] = list(map(bool, found))
-    return dict(zip(_MARKED_ROLES, _ROLE_FLAGS.take(roles, 1), strict=True)) | {
+    flags = _ROLE_FLAGS[:, roles]
+    return dict(zip(_MARKED_ROLES, flags, strict=True)) | {
         "opens_paragraph": 1.0 / (turn - before[paragraphs.first_of_unit]),
         "opens_passage": (turn - before[passages.first_of_unit]) ** -0.5,
         "opens_section": (turn - np.maximum.accumulate(before * (roles == Role.HEADING))) ** -0.5,

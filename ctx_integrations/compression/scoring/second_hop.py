@@ -64,7 +64,8 @@ def _sharing(text: str, edges: list[int], best: int, asked: str) -> Iterator[lis
         _NAME.findall(text, edges[best], min(edges[best + 1], edges[best] + _MAX_SOURCE_CHARS))
     )
     for name in [name for name in names if name.lower() not in asked][:_MAX_NAMES]:
-        holders, following = [], 0
+        holders: list[int] = []
+        following = 0
         while len(holders) <= _MAX_NAME_HOLDERS and (offset := text.find(name, edges[following])) >= 0:
             following = bisect(edges, offset) or 1
             holders += [following - 1] * (following - 1 != best)
