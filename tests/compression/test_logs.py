@@ -30,6 +30,14 @@ def test_each_query_gets_its_own_lines():
     assert "worker-7 handled request 4471" in request and "deploy aborted" not in request
 
 
+def test_a_lookup_by_id_is_not_padded_with_lines_about_other_ids():
+    lines = [f"10:{n // 60:02}:{n % 60:02} INFO parcel {7000 + n} left the depot" for n in range(900)]
+    lines[300] = "10:05:00 WARN parcel 7300 was damp"
+    lines[-1] = "10:14:59 INFO parcel 7899 came back unopened"
+    kept = compress("\n".join(lines), "what happened to parcel 7512", budget=300).text
+    assert [line for line in kept.split("\n") if "parcel" in line] == [lines[512]]
+
+
 def test_a_java_trace_stays_with_its_error():
     lines = samples.service_log().split("\n")
     assert "\n".join(lines[700:704]) in compress("\n".join(lines), "why did the deploy fail", budget=150).text

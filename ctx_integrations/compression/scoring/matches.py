@@ -31,12 +31,14 @@ class Matches:
     """`shares` has each unit's match as a share of the best.
 
     `confidence` is 1 where the query really chooses, and less where most units match or only a small part of
-    the query does.
+    the query does. `is_lookup` says that a log has one of the query's numbers or ids.
     """
 
     def __init__(self, region: Region, query: Query) -> None:
         self._region = region
-        self._distinct = distinct = Distinct(region, _alike(region, query))
+        alike = _alike(region, query)
+        self.is_lookup = alike is not region.repeats
+        self._distinct = distinct = Distinct(region, alike)
         decoded = region.decoded()
         hits = scan(query, decoded.text if decoded else distinct.text)
         hits = replace(hits, offset=decoded.original(hits.offset)) if decoded else hits

@@ -68,6 +68,9 @@ def rate(region: Region, query: Query) -> Rating:
         if is_answered:
             failed = (lambda: _failed(matches, region.failures()) * share) if asked else None
             return Rating(chances, failed, share)
+    elif is_answered and matches.is_lookup and not asked:
+        # Lines about other ids would pass for this one's. Only an announced failure is worth its room.
+        return Rating(chances, lambda: _failed(matches, np.floor(region.failures())) * share, share)
     elif len(units) and not asked:
         # Many equal matches have a small chance each, and still come before lines that nobody asked for.
         limit = chances.max() / 2
