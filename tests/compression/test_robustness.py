@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ctx_integrations import Passage, compress, pack
+from ctx_integrations.compression.region import Region
 from ctx_integrations.limits import MAX_JSON_DEPTH
 
 from . import samples
@@ -92,6 +94,21 @@ def test_the_same_content_saved_another_way_keeps_the_evidence(kind, save):
     text, query, evidence = samples.BY_KIND[kind]
     result = compress(save(text), query, budget=140)
     assert result.kind == kind and evidence in result.text
+
+
+@pytest.mark.parametrize("kind", samples.BY_KIND)
+def test_a_call_frees_its_regions_without_the_garbage_collector(kind):
+    def regions():
+        return sum(issubclass(type(thing), Region) for thing in gc.get_objects())
+
+    text, query, _ = samples.BY_KIND[kind]
+    gc.disable()
+    try:
+        before = regions()
+        compress(text, query, budget=140)
+        assert regions() == before
+    finally:
+        gc.enable()
 
 
 def outputs():

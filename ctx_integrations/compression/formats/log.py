@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
+from weakref import proxy
 
 import numpy as np
 
@@ -40,8 +41,9 @@ class Log(Lines):
             starts = split_at_headings(self.text, self.starts)
             Region.__init__(self, self.view, starts, np.append(starts[1:] - 1, self.ends[-1]))
         self._distinct = Distinct(self, self.repeats)
-        self._layout = Layout(self, self._distinct)
-        self._events = Events(self)
+        # A cycle would hold the text's copies until the next full collection.
+        self._layout = Layout(proxy(self), self._distinct)
+        self._events = Events(proxy(self))
         self._contexts: dict[int, list[int]] = {}
         foreign = self._layout.library_lines()
         self.roles[foreign] = np.maximum(self.roles[foreign], Role.ASIDE)
