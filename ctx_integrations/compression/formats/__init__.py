@@ -30,7 +30,7 @@ def parse(view: View, kind: Kind | None = None) -> Region:
         for read in _READERS:
             if region := read(sample):
                 return region
-    return markdown.parse(view, _parse_inset)
+    return _parse_prose(view)
 
 
 def _is_plain_paragraph(text: str) -> bool:
@@ -67,10 +67,11 @@ def _parse_json(view: View) -> Region:
     return region
 
 
+_parse_prose = partial(markdown.parse, parse_inner=_parse_inset)
 _READERS: tuple[Callable[[Sample], Region | None], ...] = (
     partial(json.read, parse=parse),
     partial(listing.read, parse=parse),
-    partial(html.read, parse=_parse_inset),
+    partial(html.read, parse_text=_parse_prose),
     xml.read,
     diff.read,
     partial(framed.read, parse=parse),
@@ -82,7 +83,7 @@ _READERS: tuple[Callable[[Sample], Region | None], ...] = (
     log_detection.read_output,
 )
 _NAMED: dict[Kind, Callable[[View], Region]] = {
-    "prose": partial(markdown.parse, parse_inner=_parse_inset),
+    "prose": _parse_prose,
     "log": log.Log,
     "diff": diff.parse,
     "json": _parse_json,

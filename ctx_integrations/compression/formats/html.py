@@ -8,7 +8,8 @@ import re
 import numpy as np
 
 from ..region import Region, Role
-from . import markdown
+from ..view import View
+from .html_list import Numbering
 from .html_table import Cell, Grid
 from .html_text import ASIDE_EDGE, LINE, PARAGRAPH, SPACE, PageText, Piece
 from .lines import Sample
@@ -21,6 +22,7 @@ _OPENING = re.compile(
 )
 _TAG = re.compile(r"(?i)</(?:div|p|a|span|t[dhr]|table|li|[uo]l|h[1-6]|script|section|b|i|em|strong|option)>")
 _ANY_TAG = re.compile(r"<[a-zA-Z/!][^<>]*+>")
+_MARKDOWN_HEADING = re.compile(r"(?:\A|\n\r?\n)#{1,6} \S")
 _SAMPLE_CHARS = 8000
 _MIN_TAGS = 4
 _MIN_MARKUP_SHARE = 0.08
@@ -48,27 +50,36 @@ _CLOSED_BY = {
     "dt": ("dd", "dt"),
     "option": ("option",),
 }
+_STRUCK = frozenset(["del", "s", "strike"])
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?]) |(?<=[。！？])(?!$)")
+# Without these, 10<sup>3</sup> would read as 103.
+_SHIFT_MARKS = {"sup": "^", "sub": "_"}
 _HIDING_STYLE = re.compile(r"display:\s*none")
 _STATED = re.compile(r"(?:og|product|article):(?!image|url|type|locale|video)|description$|author$")
 # What a heading's link to itself shows.
 _ANCHOR_MARKS = ("¶", "#", "§", "🔗")
 _MAX_DEPTH = 400
 _MAX_COLSPAN, _MAX_NUMBER = 200, 10**6
-# Cells that span may repeat this much text, and half the page's size more.
+# Cells that span may repeat this much text, and a quarter of the page's size more.
 _SPARE_CHARS = 500_000
 # Text is written out after this many tags, which bounds memory. A table with a longer row is not data.
 _BATCH = 20_000
 
 
-def read(sample: Sample, parse: Open) -> Region | None:
-    if sample.view.show or not _is_page(sample.text) or has_endless_tag(sample.text):
+def read(sample: Sample, parse_text: Open) -> Region | None:
+    return visible(sample.view, parse_text) if _is_page(sample.text) else None
+
+
+def visible(view: View, parse_text: Open) -> Region | None:
+    """What a browser would show of this markup, if anything."""
+    if view.show or has_endless_tag(view.text):
         return None
-    page = _Page(sample.text)
+    page = _Page(view.text)
     page.read()
     written = page.finish()
     if not written.text:
         return None
-    region = markdown.parse(sample.view.rewritten(written.text, written.locate), parse)
+    region = parse_text(view.rewritten(written.text, written.locate))
     is_aside = np.searchsorted(written.asides, region.starts, "right") % 2 == 1
     region.roles[is_aside & (region.roles < Role.TABLE)] = Role.ASIDE
     return region
@@ -78,11 +89,11 @@ def _is_page(text: str) -> bool:
     head = text[:_SAMPLE_CHARS]
     if _OPENING.match(head):
         return True
-    if "</" not in head or "```" in head:
+    if "</" not in head or "```" in head or _MARKDOWN_HEADING.search(head):
         return False
     tags = _ANY_TAG.findall(head)
     share = sum(map(len, tags)) / len(head)
-    opens_with_tag = head.lstrip("\ufeff \t\r\n").startswith("<") and not re.search(r"(?m)^#{1,6} \S", head)
+    opens_with_tag = head.lstrip("\ufeff \t\r\n").startswith("<")
     is_marked_up = share >= _MIN_MARKUP_SHARE / 4 if opens_with_tag else share >= 6 * _MIN_MARKUP_SHARE
     closing = len(_TAG.findall(head))
     return is_marked_up and closing >= max(_MIN_TAGS, head.count("</") // 2)
@@ -95,9 +106,10 @@ class _Page(Markup):
         self._open: list[str] = []
         self._unseen_from = self._aside_from = 0  # the depths of the elements that are so
         self._grids: list[Grid] = []
-        self._lists: list[int] = []  # the next item's number, or 0 for bullets
+        self._lists: list[Numbering] = []
+        self._shift = ""  # the mark for a raised or lowered number that follows a digit
         self._is_data = False
-        self._tags, self._spare_chars = 0, _SPARE_CHARS + len(source) // 2
+        self._tags, self._spare_chars = 0, _SPARE_CHARS + len(source) // 4
         self._text = PageText(source)
 
     def handle_starttag(self, tag: str, attrs: Attributes) -> None:
@@ -109,6 +121,8 @@ class _Page(Markup):
         given = dict(attrs)
         if "content" in given and not self._unseen_from:
             self._state(given)
+        if self._grids and not self._unseen_from and (name := given.get("alt") or given.get("aria-label")):
+            self._grids[-1].name_icon(Piece(" ".join(name.split()), self.offset, self.start_tag_end()))
         if tag in _VOID:
             if not self._unseen_from:
                 self._pieces.append(LINE if tag == "br" else PARAGRAPH if tag == "hr" else SPACE)
@@ -142,14 +156,15 @@ class _Page(Markup):
                 self._pieces = cell.pieces
         elif tag in ("ul", "ol"):
             self._pieces.append(LINE if self._lists else PARAGRAPH)
-            self._lists.append(_number(given.get("start")) if tag == "ol" else 0)
-        elif tag == "li":
-            number = self._lists[-1] if self._lists else 0
-            self._lists[-1:] = [number + bool(number)] * bool(self._lists)
-            self._pieces += (
-                LINE,
-                Piece("  " * min(max(len(self._lists) - 1, 0), 8) + (f"{number}. " if number else "- ")),
+            self._lists.append(
+                Numbering(given.get("type") or "1", _number(given.get("start")) * (tag == "ol"))
             )
+        elif tag == "li":
+            value = _number(given["value"]) if given.get("value") else 0
+            marker = self._lists[-1].next_marker(value) if self._lists else "- "
+            self._pieces += LINE, Piece("  " * min(max(len(self._lists) - 1, 0), 8) + marker)
+        elif tag in _SHIFT_MARKS:
+            self._shift = _SHIFT_MARKS[tag] * any(last.text[-1:].isdigit() for last in self._pieces[-1:])
         elif tag in _BLOCKS:
             self._pieces.append(self._break())
             if tag[0] == "h" and tag[1:].isdigit():
@@ -193,6 +208,8 @@ class _Page(Markup):
             self._lists.pop()
         elif tag == "pre":
             self._pieces += LINE, Piece("```"), PARAGRAPH
+        elif tag in _SHIFT_MARKS:
+            self._shift = ""
         if tag in _BLOCKS or tag in _SPACED:
             self._pieces.append(self._break() if tag in _BLOCKS else SPACE)
         if depth == self._aside_from:
@@ -219,6 +236,12 @@ class _Page(Markup):
         if data[0].isspace() and not is_preformatted:
             self._pieces.append(SPACE)
         if words:
+            if self._shift and words.lstrip("+-−")[:1].isdigit():
+                words = self._shift + words
+            self._shift = ""
+            if not is_preformatted and not _STRUCK.isdisjoint(self._open):
+                # Sentence by sentence, since any one of them may be kept alone.
+                words = f"~~{_SENTENCE_BREAK.sub('~~ ~~', words)}~~"
             source = self.source[self.offset : self.text_end()] if data != "<" else data
             bare = source if is_preformatted else source.strip()
             start = self.offset + source.find(bare)

@@ -7,6 +7,7 @@ from .html_text import LINE, PARAGRAPH, SPACE, Piece
 # A table with a longer cell lays the page out, and is not data.
 _MAX_CELL_CHARS = 3000
 _MAX_HEADER_ROWS = 3
+_MAX_ICON_CHARS = 40
 _FIRST_BAR, _BAR, _LAST_BAR, _NOTHING = Piece("| "), Piece(" | "), Piece(" |"), Piece("")
 
 
@@ -16,6 +17,8 @@ class Cell:
     columns: int
     rows: int
     pieces: list[Piece] = field(default_factory=list)
+    icon: Piece | None = None
+    """The name of a picture in it, such as a tick's "yes". It is shown where the cell has no text."""
 
 
 class Grid:
@@ -28,6 +31,10 @@ class Grid:
         """How much more may be written for cells that span, since a few tags could ask for gigabytes."""
         self._written = 0
         self._above: dict[int, tuple[int, Piece]] = {}  # by column: a spanning cell's last row, and its text
+
+    def name_icon(self, name: Piece) -> None:
+        if self.rows and self.rows[-1] and 0 < len(name.text) <= _MAX_ICON_CHARS:
+            self.rows[-1][-1].icon = name
 
     def take(self) -> list[Piece]:
         rows, self.rows = self.rows, []
@@ -44,7 +51,8 @@ class Grid:
             if _has_text(row):
                 pieces += *line, _LAST_BAR, LINE
                 headers -= 1
-                pieces += [Piece("|" + "---|" * columns), LINE] if not headers else []
+                is_new_header = headers < 0 and row is not filled[-1] and _heads_columns(row)
+                pieces += [Piece("|" + "---|" * columns), LINE] if not headers or is_new_header else []
         return pieces
 
     def _line(self, row: list[Cell], is_header: bool) -> tuple[list[Piece], int]:
@@ -60,7 +68,7 @@ class Grid:
                 column += 1
             elif waiting:
                 cell = waiting.pop()
-                inline = _inline(cell.pieces)
+                inline = _inline(cell.pieces) or _inline([cell.icon] if cell.icon else [])
                 pieces += _BAR, *inline
                 if cell.columns * cell.rows > 1 and self.spare_chars > 0:
                     repeated = Piece(" ".join("".join(piece.text for piece in inline).split()))
@@ -83,7 +91,13 @@ def _has_text(row: list[Cell]) -> bool:
 def _header_rows(rows: list[list[Cell]]) -> int:
     count = next((place for place, row in enumerate(rows) if not all(cell.is_header for cell in row)), 0)
     # Without header cells the first row usually names the columns, unless each row names itself.
-    return min(count, _MAX_HEADER_ROWS) or int(len(rows[0]) > 2 and not rows[-1][0].is_header)
+    is_wide = len(rows[0]) > 1 and sum(cell.columns for cell in rows[0]) > 2
+    has_empty_corner = not _has_text(rows[0][:1])
+    return min(count, _MAX_HEADER_ROWS) or int(has_empty_corner or (is_wide and not rows[-1][0].is_header))
+
+
+def _heads_columns(row: list[Cell]) -> bool:
+    return len(row) > 1 and all(cell.is_header for cell in row)
 
 
 def _inline(pieces: list[Piece]) -> list[Piece]:

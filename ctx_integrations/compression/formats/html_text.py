@@ -44,7 +44,7 @@ class PageText:
             elif start < 0 and text in _BREAKS:
                 # An item's or a heading's text may come after a break.
                 self._break = self._break if self._prefix else max(self._break, text, key=_BREAKS.index)
-            elif start < 0 and text.endswith(("# ", "- ", ". ")):
+            elif start < 0 and text.endswith(("# ", "- ", ". ", ") ")):
                 self._prefix = text  # An empty item or heading is dropped at the next one.
             else:
                 lead = self._break * bool(self._length) + self._prefix

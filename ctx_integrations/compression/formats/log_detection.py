@@ -8,6 +8,7 @@ from .code import opens_as_code
 from .lines import Sample
 from .log import History, Inventory, Log, Settings
 from .log_layout import ARROW, BANNER, COMMIT
+from .pages import TIMED_SPEAKER
 from .sentences import reads_as_prose
 from .table_layouts import label_and_figures
 
@@ -67,7 +68,9 @@ def read_report(sample: Sample) -> Region | None:
 
 def read_log(sample: Sample) -> Region | None:
     """A log by its times and levels."""
-    share = sample.share(lambda line: _LOG_LINE.match(line) or _TIME.search(line, 0, 80))
+    share = sample.share(
+        lambda line: _LOG_LINE.match(line) or (_TIME.search(line, 0, 80) and not TIMED_SPEAKER.match(line))
+    )
     return Log(sample.view) if share >= (_MIN_LOG_SHARE if len(sample.lines) >= _MIN_LINES else 1) else None
 
 

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ...lexical.arrays import Flags, Ints
 from ..distinct import Distinct
-from ..region import Region
-from .lines import line_blocks
+from .lines import Lines, line_blocks
 
 # What a CI runner or a container puts before every line of the program's own output.
 RUNNER_PREFIX = (
@@ -60,6 +59,7 @@ _PATTERNS = {
 # Starting with a literal, the pattern is tried at line starts alone.
 _MARKS = re.compile(rf"(?m)\n(?:{RUNNER_PREFIX})?+(?:({')|('.join(_PATTERNS.values())}))")
 _HEADINGS = (Mark.COMMIT, Mark.BANNER, Mark.STEP, Mark.SECTION, Mark.FILE)
+_HEADING = re.compile(rf"(?m)\n(?:{RUNNER_PREFIX})?+(?:{'|'.join(map(_PATTERNS.__getitem__, _HEADINGS))})")
 _NUMBERED_MATCH = re.compile(r"\d++[:-]")
 _OPENING_LINES = 20
 _LIBRARY = re.compile(r"-packages[/\\]|[/\\][Ll]ib[/\\]python|<frozen |node_modules|\bnode:|/rustc/|/gems/")
@@ -77,31 +77,32 @@ _MAX_ENTRY_LINES = 2000
 _READ_CHARS = 300
 
 
-def _marks(text: str) -> Iterator[tuple[Ints, Ints]]:
-    """The offsets of lines and their marks, in batches."""
-    for offset, block in line_blocks(text):
-        if found := [(mark.start() + offset, mark.lastindex) for mark in _MARKS.finditer("\n" + block)]:
-            offsets, marks = np.array(found).T
-            yield offsets, marks
+def _marks(lines: Distinct, is_joined: bool) -> Iterator[tuple[Ints, Ints]]:
+    """The units that have a mark, and their marks, in batches. Of joined lines the first counts."""
+    for offset, block in line_blocks(lines.text):
+        first, stop = lines.starts.searchsorted((offset, offset + len(block)))
+        starts, text = lines.starts[first:stop] - offset, "\n" + block
+        marks = map(partial(_MARKS.match, text), starts.data) if is_joined else _MARKS.finditer(text)
+        if found := [(mark.start(), mark.lastindex) for mark in marks if mark]:
+            offsets, names = np.array(found).T
+            yield first + starts.searchsorted(offsets), names
 
 
 def split_at_headings(text: str, starts: Ints) -> Ints:
     """The starts of joined lines, and of the first heading in each, so that no line hides its heading."""
     found = [starts]
-    for offsets, marks in _marks(text):
-        headings = offsets[np.isin(marks, _HEADINGS)]
+    for offset, block in line_blocks(text):
+        headings = offset + np.fromiter(map(re.Match.start, _HEADING.finditer("\n" + block)), np.int64)
         found.append(headings[np.diff(starts.searchsorted(headings, "right"), prepend=0) > 0])
     return np.unique(np.concatenate(found))
 
 
 class Layout:
-    def __init__(self, log: Region, distinct: Distinct) -> None:
+    def __init__(self, log: Lines, distinct: Distinct) -> None:
         self._log = log
         marks, in_library = np.zeros(len(distinct.starts), np.int8), np.zeros(len(distinct.starts), bool)
-        for offsets, names in _marks(distinct.text):
-            lines = distinct.starts.searchsorted(offsets, "right") - 1
-            is_start = distinct.starts[lines] == offsets  # of joined lines, the first counts
-            marks[lines[is_start]] = names[is_start]
+        for lines, names in _marks(distinct, log.is_joined):
+            marks[lines] = names
         for frame in np.flatnonzero((marks == Mark.FRAME_ABOVE) | (marks == Mark.FRAME_BELOW)):
             start = distinct.starts.item(frame)
             end = min(distinct.ends.item(frame), start + _READ_CHARS)

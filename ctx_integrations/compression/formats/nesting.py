@@ -9,13 +9,16 @@ NUMBERED_LEVEL = 8
 TITLE_LEVEL = 20
 TERM_LEVEL = 30
 
-ITEM = re.compile(
+_ITEM = (
     r"\s*+(?:(?P<bullet>[-*+•●○▪■◦‣–·►➢✓\uf0b7\uf0a7](?=\s)|[•●▪◦‣\uf0b7])"
     r"|(?P<clause>\d{1,3}(?:\.\d{1,3}){1,4})\.?(?=\s++[^\W\da-z]|\s++[\"“(\[])"
     r"|\(?(?P<number>\d{1,3})(?:\)|\.(?!\d))(?=\s)"
     r"|(?P<letter>\((?:[a-zA-Z]|[ivx]{2,5})\)|(?:[a-z]|[ivx]{2,5})[.)](?=\s)"
-    r"|[A-H][.)](?=\s++[A-Z][a-z]++ [a-z])))\s*+"
+    r"|CAPITAL))\s*+"
 )
+# A capital with a full stop may be an initial, unless the items around it have the letters next to it.
+ITEM = re.compile(_ITEM.replace("CAPITAL", r"[A-H][.)](?=\s++[A-Z][a-z]++ [a-z])"))
+ITEM_IN_SEQUENCE = re.compile(_ITEM.replace("CAPITAL", r"[A-Z][.)](?=\s)"))
 _ROMAN_BEFORE = dict(
     zip(
         ["ii", "iii", "iv", "vi", "vii", "viii", "ix"],

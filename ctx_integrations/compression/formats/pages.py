@@ -11,6 +11,11 @@ PAGE_NUMBER = re.compile(
     r"(?:page|seite|página|стр\.) ?\d{1,4}"
     r"(?: ?(?:of|von|de|/) ?\d{1,4})?(?: ?[-–—|·•].{0,80})?)$"
 )
+# A turn's first line, as meeting tools and chats write it. It recurs, but is no page's.
+TIMED_SPEAKER = re.compile(
+    r"\**(?:[^\W\da-z][\w.'’\-]{0,30}+\** {1,3}+){1,4}(?:\d{1,2} ++)?(?:[-–—] )?[(\[]?\d\d?(?::\d\d){1,2}"
+    r"(?: ?[AaPp][Mm])?[)\]]?\**:?\**$"
+)
 _BARE_NUMBER = re.compile(r"\s*+\d{1,4}$")
 _PAGE_WORD = re.compile(rb"age|AGE|eite")
 _MAX_NUMBER_FRAME_CHARS = 6
@@ -61,7 +66,7 @@ def _is_running(
 ) -> bool:
     """Whether a line that recurs is a header or a footer."""
     line = lines[numbers[0]].lstrip()
-    if line[0] in "#|-*`~" or line[-1] == ":" or not any(map(str.isalpha, line)):
+    if line[0] in "#|-*`~" or line[-1] == ":" or not any(map(str.isalpha, line)) or TIMED_SPEAKER.match(line):
         return False
     if any(starts[later] - starts[earlier] < _MIN_PAGE_CHARS for earlier, later in pairwise(numbers)):
         return False

@@ -10,9 +10,13 @@ mr mrs ms dr prof sr jr st mt ft gen col lt sgt capt gov sen rep rev hon pres in
 fig figs eq sec ch pp p op vs v cf al approx dept est ca c jan feb mar apr jun jul aug sep sept oct nov dec
 nr bzw ggf vgl evtl inkl sog sra av mme mio mrd tsd abs art ziff lit gem zzgl exkl bspw str tel sect para ref
 refs tab eqs incl excl max min resp pvt pty plc mfg assn univ ave ste blvd viz ibid г гг ул им св тыс млн млрд
-стр см
+стр см avda exmo exma srta dra dott sig avv ing mlle mgr inz gl blz dhr mevr cfr pág pag
 """
 _ABBREVIATION = frozenset(_ABBREVIATIONS.split())
+_MAX_SHORTENED_CHARS = 4
+_SHORTENED = re.compile(r"[A-Z][a-z]{1,3}\.")
+# Words of two letters that do end sentences.
+_LAST_WORD = re.compile("am|an|as|at|be|by|do|go|he|in|is|it|me|of|on|so|to|up|us|we|ab|da|es|um|zu")
 # German and its neighbours write an ordinal with a full stop: "bis zum 3. Oktober".
 _BEFORE_ORDINAL = frozenset(
     ["am", "im", "des", "dem", "vom", "zum", "zur", "der", "die", "das", "den", "ab", "bis"]
@@ -78,11 +82,26 @@ def _is_full_stop(text: str, start: int, mark: int, after: int) -> bool:
     word = word.lstrip("(\"'“")
     if word.lower() in _ABBREVIATION or (word[-1:].isalpha() and word[-2:-1] in ("", ".")):  # J. and e.g.
         return False
+    if (
+        word.isalpha()
+        and len(word) <= _MAX_SHORTENED_CHARS
+        and _is_shortened(earlier, word, text[after : after + 8])
+    ):
+        return False
     if len(word) <= 2 and word.isdigit():  # a list number or an ordinal
         return bool(earlier) and not (
             earlier[-1].lower() in _BEFORE_ORDINAL or _MONTH.match(text, after) or text[after].islower()
         )
     return not text[after].islower() or (len(word) > 4 and word.islower() and word[-1] != ".")
+
+
+def _is_shortened(earlier: list[str], word: str, following: str) -> bool:
+    """An abbreviation that no list has, by its company: "ст. 12", "Cal. Civ. Code", "ul. Długa"."""
+    if word.istitle():
+        return bool(_SHORTENED.match(following) or (earlier and _SHORTENED.fullmatch(earlier[-1])))
+    if not word.islower() or _LAST_WORD.fullmatch(word) or (earlier and earlier[-1][-1].isdigit()):
+        return False
+    return len(word) <= 2 + following[0].isdigit()
 
 
 def _lines_if_endless(text: str, start: int, end: int) -> Iterator[Span]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from .table_layouts import (
     aligned,
     are_years,
     delimited,
+    is_header_between,
     label_and_figures,
     records,
     table_at,
@@ -32,6 +34,10 @@ _TOTAL = re.compile(
     r"(?i)[\W_]{0,6}(?:grand |sub-?)?(?:totals?|summe|gesamt|итого)\b|\W{0,6}(?:合计|合計|总计)"
 )
 _SECOND_TABLE = re.compile(r"\n[ \t\r]*+\n(?=\S)")
+# A line with no figure but years, or one above Markdown's rule.
+_MAY_BE_HEADER = re.compile(r"\n(?=(?:[^\d\n]++|(?:19|20)\d\d\b|(?<=\b[QH])\d)++\n|.*+\n\|[ :]*+--)")
+_MAX_TRIED_HEADERS = 2000
+_ROWS_AROUND_HEADER = 3
 _MAX_HEADER_ROWS = 5
 _MAX_ROWS_TO_TOTAL = 40
 # A longer table is a program's. It has no totals, and what looks like a subheading may be a sparse row.
@@ -93,10 +99,11 @@ class Table(Region):
         is_plain = np.ones(len(starts), bool)
         if not is_laid_out and self._style in (DRAWN, FIGURES):
             is_plain = ~np.fromiter(map(self._is_subheading, self._texts(starts, ends)), bool)
+        is_plain[self._later_headers(starts, ends)] = False
         if self._is_joined:
             firsts = np.union1d(0, joined(starts, is_plain))
             starts, ends, is_plain = starts[firsts], ends[np.roll(firsts, -1) - 1], is_plain[firsts]
-        self._long_sections = np.flatnonzero(~is_plain) + self._body
+        self._sections = np.flatnonzero(~is_plain) + self._body
         head_starts, head_ends = np.array(heads, np.int64).reshape(-1, 2).T
         super().__init__(view, np.append(head_starts, starts), np.append(head_ends, ends))
         self.roles[: self._body] = Role.HEADING if len(starts) else Role.TEXT
@@ -150,10 +157,27 @@ class Table(Region):
         )
         return count if count <= _MAX_HEADER_ROWS and is_dated else 0
 
+    def _later_headers(self, starts: Ints, ends: Ints) -> list[int]:
+        """The rows that head another table, which follows with no blank line."""
+        if self._style == FIGURES or len(starts) < _ROWS_AROUND_HEADER:
+            return []
+        found = islice(_MAY_BE_HEADER.finditer(self.text, ends.item(0)), _MAX_TRIED_HEADERS)
+        rows = starts.searchsorted(np.array([line.start() + 1 for line in found], starts.dtype), "right") - 1
+        headers = []
+        for row in np.unique(rows[(rows > 0) & (rows < len(starts) - 1)]).tolist():
+            above, own, *below = self._texts(*(edges[row - 1 : row + 3] for edges in (starts, ends)))
+            is_ruled = self._style == DRAWN and "\n|-" in own.replace("| ", "|").replace(":", "")
+            if (is_ruled and "\n" not in above) or is_header_between(
+                self._cells(above), self._cells(own), list(map(self._cells, below))
+            ):
+                headers.append(row)
+        return headers
+
     def _find_sections(self) -> None:
-        above = -1
+        above, headers = -1, set(self._sections.tolist())
         for unit in range(self._body, self.size):
             row = self.text_of(unit)
+            above = -1 if unit in headers else above
             if not row.strip() or RULE.match(row):
                 self.roles[unit] = Role.FURNITURE
             elif unit + 1 < self.size and self._style in (DRAWN, FIGURES) and self._is_subheading(row):
@@ -191,8 +215,8 @@ class Table(Region):
 
     def context(self, unit: int) -> list[int]:
         context = list(range(self._body if unit >= self._body else 0))
-        if section := self._long_sections.searchsorted(unit, "right"):
-            context.append(self._long_sections.item(section - 1))
+        if section := self._sections.searchsorted(unit, "right"):
+            context.append(self._sections.item(section - 1))
         while unit in self._under:
             context.append(unit := self._under[unit])
         return context

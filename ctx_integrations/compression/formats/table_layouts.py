@@ -23,7 +23,7 @@ FIGURE = re.compile(
 _SIGNS = frozenset("$€£¥%)(")
 _LAST_OF_FIGURE = frozenset("0123456789%)—–-*xkKmMAa")
 _YEAR = re.compile(r"\(?(?:19|20)\d\d\b")
-_YEAR_OR_DAY = re.compile(r"\(?(?:19|20)\d\d[)*]*+|\d\d?,")
+_YEAR_OR_DAY = re.compile(r"\(?(?:19|20)\d\d[)*]*+|\d\d?,|\d\d?\.\d\d?\.(?:19|20)\d\d|\d\d\.\d\d\.\d\d")
 _CAPITAL_HEADER = re.compile(r"\s*+(?:[A-Z%#][A-Z\d%_/()\-+]*+\s*+){3,}+")
 _NOT_A_NAME = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d.|[{}=]|[a-z]{5}[.!]\s*$")
 _NOT_A_ROW = re.compile(r"\s*+(?:```|~~~|#{1,6} |[-*+•] |\d{1,3}[.)] |[^\W\d][\w .'\-]{0,30}: \S++$)")
@@ -245,6 +245,16 @@ def _is_figure(word: str) -> bool:
 def are_years(cells: list[str]) -> bool:
     """Whether these head columns: none is a figure, but for years and the days of their dates."""
     return all(_YEAR_OR_DAY.fullmatch(cell) or not FIGURE.fullmatch(cell) for cell in cells)
+
+
+def is_header_between(above: list[str], cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row names the columns: it follows an empty row, or has a word above a column of figures."""
+    names = cells[: max((place for place, cell in enumerate(cells, 1) if cell), default=0)]
+    if len(names) < 2 or not all(names[1:]) or len(set(names)) < len(names) or not are_years(names):
+        return False
+    return not any(above) or any(
+        not any(are_years([cell]) for cell in column) for _, *column in zip(names, *below, strict=False)
+    )
 
 
 def _figures(lines: list[str], start: int, free: int) -> Layout | None:

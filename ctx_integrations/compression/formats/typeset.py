@@ -5,19 +5,20 @@ page's.
 import re
 from collections import Counter
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from ...passage import MAX_TITLE_CHARS, title_line
 from .lines import indent
-from .nesting import CAPITALS_LEVEL, ITEM, TERM_LEVEL, TITLE_LEVEL, is_inline
-from .pages import Wrapping, furniture
+from .nesting import CAPITALS_LEVEL, ITEM, ITEM_IN_SEQUENCE, TERM_LEVEL, TITLE_LEVEL, is_inline
+from .pages import TIMED_SPEAKER, Wrapping, furniture
 from .sentences import ends_sentence
 from .table_layouts import tables_in
 
 HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
 UNDERLINE = re.compile(r"(?:={3,}+|-{3,}+|\*{4,}+|~{4,}+|\^{4,}+)$")
-FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
-CAPTION = re.compile(r"(?i)\W{0,3}(?:table|figure|fig\.|exhibit|chart|tabelle|abbildung) [\dIVX]")
+FENCE = re.compile(r"[\s>]*+(`{3,}+(?!.*`)|~{3,}+)")
+CAPTION = re.compile(r"(?i)\W{0,3}(?:table|figure|fig\.|exhibit|chart|tabelle|abbildung)(?: [\dIVX]|: )")
+HTML_TABLE = re.compile(r"(?i)\s*+(?:<(?:html|body|div|figure)[^<>]*+>)*+<table[\s>]")
 # A speaker, or the name of a record's field.
 NAME = re.compile(
     r"(?:\[[^\]\n]{1,30}\] |\(?\d\d?:\d\d(?::\d\d)?\)? )?\**([^\W\d][\w.'/\-]{0,30}+"
@@ -25,7 +26,11 @@ NAME = re.compile(
     r"(?: [\[(]\d\d?:\d\d(?::\d\d)?[\])])?\**[:：]\**(?=\s|[^\x00-\x7f]|$)"
 )
 _BOLD = re.compile(r"(\*\*|__)[^*_]{1,100}\1:?$")
+_RULED_TITLE = re.compile(r"(={2,}+|-{2,}+) ?[^\W\d].{0,100}?(?<![=\-])\1$")
+_FRAMED = re.compile(r"([*#]) (.{36,}) \1$")
+_CAPITAL_ITEM = re.compile(r"\s*+([A-Z])[.)]\s")
 _SENTENCE_INSIDE = re.compile(r"(?: [a-z]++){4}(?<=[a-z]{4})\. [A-Z]")
+_RUNNING_WORDS = re.compile(r"(?: [a-z]++){4}$")
 _LETTERS = re.compile(r"[^\W\d_]")
 _MAX_STACKED_TITLES = 3
 _CODE_SIGNS = re.compile(r"[(=@>{;]")
@@ -47,6 +52,8 @@ class Typeset:
         if text.startswith("\ufeff"):
             raw[0], self.starts[0] = raw[0][1:], 1
         self.lines = lines = [*map(str.rstrip, raw), "", ""]
+        if "  *\n" in text or "  *\r" in text or "  #\n" in text or "  #\r" in text:
+            lines[:] = map(_unframed, lines)
         # Most lines of wrapped text need no closer look.
         self._runs_on = [
             _CLEARLY_WRAPPED_CHARS < len(above) < 200
@@ -58,7 +65,7 @@ class Typeset:
             for above, line in zip(["", *lines], lines, strict=False)
         ]
         others = [number for number, line in enumerate(lines) if line and not self._runs_on[number]]
-        self._text_lines = len(others)
+        self._others = others
         self.furniture = furniture(lines, self.starts, others)
         self.tables = tables_in(lines, others)
         self.names = {
@@ -84,11 +91,50 @@ class Typeset:
         turns = Counter(name[1] for name in self.names.values())
         recurring = {name for name, count in turns.items() if count > 1}
         # "Note:" and "Changed in version 2:" recur in a manual too, but seldom.
-        is_talk = sum(map(turns.__getitem__, recurring)) >= _MIN_TURN_SHARE * self._text_lines
+        is_talk = sum(map(turns.__getitem__, recurring)) >= _MIN_TURN_SHARE * len(self._others)
         return recurring if len(recurring) > 1 and is_talk else set()
 
     def is_turn(self, number: int) -> bool:
         return number in self.names and self.names[number][1] in self.speakers
+
+    def item(self, number: int) -> re.Match[str] | None:
+        """The marker of the list item that the line opens."""
+        line = self.lines[number]
+        is_lettered = _CAPITAL_ITEM.match(line) and number in self._lettered
+        return (ITEM_IN_SEQUENCE if is_lettered else ITEM).match(line)
+
+    @cached_property
+    def _lettered(self) -> set[int]:
+        """Lines that open sentences with A., B. and so on, in turn."""
+        letters = [
+            (number, ord(letter[1]))
+            for number in self._others
+            if (letter := _CAPITAL_ITEM.match(line := self.lines[number]))
+            and (line[-1] in ".,;" or len(line) > _CLEARLY_WRAPPED_CHARS)
+        ]
+        pairs = (pair for pair in pairwise(letters) if pair[0][1] + 1 == pair[1][1])
+        return {number for pair in pairs for number, _ in pair}
+
+    def marked_level(self, number: int) -> int:
+        """The level of a heading that its own line shows to be one, or 0."""
+        above, line, below = self.lines[number - 1], self.lines[number], self.lines[number + 1]
+        if heading := HEADING.match(line):
+            # A file that is quoted with no fence has comments, which come in runs.
+            is_comment = line.startswith("# ") and (below.startswith("# ") or above.startswith("# "))
+            return 0 if is_comment else len(heading[1])
+        if line[0] in "=-" and (ruled := _RULED_TITLE.match(line)) and number not in self.furniture:
+            return min(len(ruled[1]), CAPITALS_LEVEL) if line[0] == "=" else TITLE_LEVEL
+        # Opening hours have the same shape, with nothing between them.
+        is_speaker = ":" in line[-12:] and TIMED_SPEAKER.match(line) and self.next_text(number) < self.count
+        is_alone = is_speaker and not (TIMED_SPEAKER.match(above) or TIMED_SPEAKER.match(below))
+        return TITLE_LEVEL if is_alone else 0
+
+    def is_run_on(self, above: int, number: int) -> bool:
+        """Whether a sentence left unfinished at one line goes on at another, as on the next page."""
+        line = self.lines[number].lstrip()
+        if line[0].islower() or line[0] == "(" or not self.furniture.isdisjoint(range(above, number)):
+            return True
+        return number > above + 1 and self._wrapping.runs_on(self.lines[above], line)
 
     def text_end(self, first: int) -> int:
         """The line after the last that this one wraps into."""
@@ -102,9 +148,13 @@ class Typeset:
         if not line or number in self.tables or number in self.furniture:
             return False
         is_open = before[-1] not in ":;" and not ends_sentence(before)
-        if not line[0].isalpha() and (FENCE.match(line) or HEADING.match(line) or UNDERLINE.match(line)):
+        if not line[0].isalpha() and any(
+            mark.match(line) for mark in (FENCE, HEADING, UNDERLINE, HTML_TABLE)
+        ):
             return False
-        if (not line[:3].isalpha() or line[0] in "ivx") and (marker := ITEM.match(line)):
+        if self.marked_level(number):
+            return False
+        if (not line[:3].isalpha() or line[0] in "ivx") and (marker := self.item(number)):
             # "(b)" or "12." may just be where a sentence was wrapped.
             if marker["bullet"] or not self._wrapping.is_full(before):
                 return False
@@ -182,7 +232,9 @@ class Typeset:
             or not _LETTERS.search(line)
         ):
             return False
-        if _SENTENCE_INSIDE.search(line):
+        # The last words of a page are the start of a sentence far more often than a title.
+        ends_page = not self.furniture.isdisjoint((number + 1, number + 2))
+        if _SENTENCE_INSIDE.search(line) or (ends_page and _RUNNING_WORDS.search(line)):
             return False
         if line[-1] in '.)"”' and (ends_sentence(line) and line.count(" ") > 3):
             return False
@@ -201,3 +253,8 @@ class Typeset:
     def _is_numbered(self) -> bool:
         """Among numbered clauses a title in capitals, such as an appendix's, ends the last clause."""
         return sum(line[:1].isdigit() and bool(ITEM.match(line)) for line in self.lines) > 2
+
+
+def _unframed(line: str) -> str:
+    """A line of a box that is drawn with stars, which are no bullets."""
+    return f"  {framed[2]}".rstrip() if (framed := _FRAMED.match(line)) else line
