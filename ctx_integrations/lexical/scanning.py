@@ -31,7 +31,7 @@ _PHRASE_SLACK_CHARS = 5
 _ACCENT_CHARS = 5
 _OTHER_ACCENT_GRADE = 0.2
 # A text keeps this many hits, or one for every so many characters if that is more. A hit takes 24 bytes.
-_MAX_HITS = 1 << 20
+_MAX_HITS = 1 << 19
 _CHARS_PER_HIT = 32
 # Its multiples spread evenly over 0..1 and fall in step with no pattern of a text.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2

@@ -60,7 +60,7 @@ _STATED = re.compile(r"(?:og|product|article):(?!image|url|type|locale|video)|de
 _ANCHOR_MARKS = ("¶", "#", "§", "🔗")
 _MAX_DEPTH = 400
 _MAX_COLSPAN, _MAX_NUMBER = 200, 10**6
-# Cells that span may repeat this much text, and a quarter of the page's size more.
+# Cells that span may repeat this much text, and half the page's size more.
 _SPARE_CHARS = 500_000
 # Text is written out after this many tags, which bounds memory. A table with a longer row is not data.
 _BATCH = 20_000
@@ -109,7 +109,7 @@ class _Page(Markup):
         self._lists: list[Numbering] = []
         self._shift = ""  # the mark for a raised or lowered number that follows a digit
         self._is_data = False
-        self._tags, self._spare_chars = 0, _SPARE_CHARS + len(source) // 4
+        self._tags, self._spare_chars = 0, _SPARE_CHARS + len(source) // 2
         self._text = PageText(source)
 
     def handle_starttag(self, tag: str, attrs: Attributes) -> None:
