@@ -38,7 +38,8 @@ from ctx_integrations.lexical.needles import Query
 
 WEIGHTS = Path(scoring.__file__).with_name("weights")
 HIDDEN = {"prose": 8, "meaning": 6, "failures": 4}
-DECAY = {"prose": 4e-4, "meaning": 2e-4, "failures": 3e-3}
+# Fitted on half of the documents and tried on the others, prose kept 0.01 less with a third of this decay.
+DECAY = {"prose": 1.2e-3, "meaning": 2e-4, "failures": 3e-3}
 LINEAR_DECAY = 3e-3
 # Fits from different starts differ by about 0.02 on a set, and their mean is steadier.
 STARTS = {"prose": 3, "meaning": 2}

@@ -394,7 +394,7 @@ def test_a_long_item_counts_among_those_that_are_missing():
         "(d) sign the form.",
     ]
     text = "\n\n".join(["You must:", *items, "Thank you.", *fillers(9)])
-    assert "(a) keep the receipt;\n[… 3 items omitted]" in compress(text, "receipt", budget=24).text
+    assert "(a) keep the receipt;\n[… 3 items omitted]" in compress(text, "receipt", budget=20).text
 
 
 def test_a_row_of_units_belongs_to_the_header():

@@ -66,7 +66,8 @@ def test_enough_stops_short_of_the_budget(kind):
 
 
 def test_keep_whole_never_cuts_inside_a_text(kind):
-    assert len(holding(kind, LONG, "The kiln is blue.", budget=90).texts("kiln fired")) == 2
+    cut = holding(kind, LONG, "The kiln is blue.", budget=90).texts("kiln fired")[0]
+    assert ANSWER in cut and "…" in cut
     assert holding(kind, LONG, "The kiln is blue.", budget=90, keep_whole="all").texts("kiln fired") == [
         "The kiln is blue."
     ]
