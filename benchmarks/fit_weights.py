@@ -39,10 +39,10 @@ from ctx_integrations.lexical.needles import Query
 WEIGHTS = Path(scoring.__file__).with_name("weights")
 HIDDEN = {"prose": 8, "meaning": 6, "failures": 4}
 # Fitted on half of the documents and tried on the others, prose kept 0.01 less with a third of this decay.
-DECAY = {"prose": 1.2e-3, "meaning": 2e-4, "failures": 3e-3}
+DECAY = {"prose": 1.2e-3, "meaning": 7e-4, "failures": 3e-3}
 LINEAR_DECAY = 3e-3
 # Fits from different starts differ by about 0.02 on a set, and their mean is steadier.
-STARTS = {"prose": 3, "meaning": 2}
+STARTS = {"prose": 3, "meaning": 3}
 ITERATIONS = 250
 # Of the units without evidence, the likeliest are all kept, and a sample stands for the others.
 LIKELIEST, SAMPLED = 30, 25

@@ -428,3 +428,17 @@ def test_wrapped_text_with_a_comma_on_each_line_is_no_table():
         *(f"waited since day {n}, wrote it down and" for n in range(14)),
     ]
     assert compress("\n".join(lines), "clerk", budget=40).kind == "prose"
+
+
+def test_a_question_brings_its_answer_before_other_matches():
+    matches = "The kiln is blue. The kiln is large. The kiln is heavy."
+    asked = f"{' '.join(fillers(6, 6))} Can the kiln stand outdoors?"
+    answer = "Only under a roof, and never in frost or driving rain."
+    text = "\n\n".join([" ".join(fillers(6)), matches, asked, answer, " ".join(fillers(6, 12))])
+    assert answer in compress(text, "can the kiln stand outdoors", budget=26).text
+
+
+def test_words_that_only_frame_a_question_do_not_choose():
+    framing, answer = "The author of this document will describe the garden.", "Refunds take three days."
+    text = " ".join([*fillers(8), framing, *fillers(8, 8), answer, *fillers(8, 16)])
+    assert answer in compress(text, "how does the document describe refunds", budget=14).text

@@ -269,3 +269,10 @@ def test_a_heading_far_above_still_comes_with_its_line(heading, line):
 def test_a_small_table_does_not_hide_that_it_is_a_log():
     table = "| file | covered |\n|---|---|\n| cart.py | 91 |\n| tax.py | 80 |\n\n"
     assert compress(table + samples.service_log(), budget=100).kind == "log"
+
+
+def test_equal_lines_are_kept_once_and_counted():
+    lines = [f"10:{n // 60:02}:{n % 60:02} INFO step {n} done" for n in range(600)]
+    lines[20:580:40] = ["relay offline, retrying"] * 14
+    kept = compress("\n".join(lines), "relay", budget=120).text
+    assert kept.count("relay offline") == 1 and "13 more like the line above" in kept
