@@ -394,7 +394,9 @@ class BlockReader:
     def _announcer(self, opening: int, stop: int) -> int:
         """Which of a paragraph's last sentences leads in a table or a list, though it ends in no colon."""
         below = self._typeset.next_text(stop - 1)
-        if below not in self._typeset.tables and self._lines[below][:2].isalpha():
+        if below == self._typeset.count or (
+            below not in self._typeset.tables and self._lines[below][:2].isalpha()
+        ):
             return -1
         last = self._units.count - 1
         for unit in range(last, max(opening - 1, last - _MAX_ANNOUNCING_SENTENCES), -1):

@@ -82,10 +82,10 @@ def read_output(sample: Sample) -> Region | None:
         return Log(sample.view)
     if sample.share_of_chars(_is_sentence) >= _MAX_PROSE_SHARE:
         return None
-    if _most(sample, lambda line: len(label_and_figures(line)[1]) > 1):
-        return None  # a table's rows differ only in their numbers too
-    is_output = _repeats(sample) or _most(sample, _MACHINE_LINE.search)
-    return Log(sample.view) if is_output else None
+    if not (_repeats(sample) or _most(sample, _MACHINE_LINE.search)):
+        return None
+    # A table's rows differ only in their numbers too.
+    return None if _most(sample, lambda line: len(label_and_figures(line)[1]) > 1) else Log(sample.view)
 
 
 def _most(sample: Sample, holds: Callable[[str], object]) -> bool:

@@ -18,13 +18,14 @@ HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
 UNDERLINE = re.compile(r"(?:={3,}+|-{3,}+|\*{4,}+|~{4,}+|\^{4,}+)$")
 FENCE = re.compile(r"[\s>]*+(`{3,}+(?!.*`)|~{3,}+)")
 CAPTION = re.compile(r"(?i)\W{0,3}(?:table|figure|fig\.|exhibit|chart|tabelle|abbildung)(?: [\dIVX]|: )")
-HTML_TABLE = re.compile(r"(?i)\s*+(?:<(?:html|body|div|figure)[^<>]*+>)*+<table[\s>]")
+HTML_TABLE = re.compile(r"(?i:\s*+(?:<(?:html|body|div|figure)[^<>]*+>)*+<table[\s>])")
 # A speaker, or the name of a record's field.
 NAME = re.compile(
     r"(?:\[[^\]\n]{1,30}\] |\(?\d\d?:\d\d(?::\d\d)?\)? )?\**([^\W\d][\w.'/\-]{0,30}+"
     r"(?: [\w.'/\-()]{1,20}+){0,3})"
     r"(?: [\[(]\d\d?:\d\d(?::\d\d)?[\])])?\**[:：]\**(?=\s|[^\x00-\x7f]|$)"
 )
+_OPENS_BLOCK = re.compile("|".join(mark.pattern for mark in (FENCE, HEADING, UNDERLINE, HTML_TABLE)))
 _BOLD = re.compile(r"(\*\*|__)[^*_]{1,100}\1:?$")
 _RULED_TITLE = re.compile(r"(={2,}+|-{2,}+) ?[^\W\d].{0,100}?(?<![=\-])\1$")
 _FRAMED = re.compile(r"([*#]) (.{36,}) \1$")
@@ -117,7 +118,10 @@ class Typeset:
 
     def marked_level(self, number: int) -> int:
         """The level of a heading that its own line shows to be one, or 0."""
-        above, line, below = self.lines[number - 1], self.lines[number], self.lines[number + 1]
+        line = self.lines[number]
+        if line[0].isalpha() and ":" not in line[-12:]:
+            return 0
+        above, below = self.lines[number - 1], self.lines[number + 1]
         if heading := HEADING.match(line):
             # A file that is quoted with no fence has comments, which come in runs.
             is_comment = line.startswith("# ") and (below.startswith("# ") or above.startswith("# "))
@@ -125,7 +129,7 @@ class Typeset:
         if line[0] in "=-" and (ruled := _RULED_TITLE.match(line)) and number not in self.furniture:
             return min(len(ruled[1]), CAPITALS_LEVEL) if line[0] == "=" else TITLE_LEVEL
         # Opening hours have the same shape, with nothing between them.
-        is_speaker = ":" in line[-12:] and TIMED_SPEAKER.match(line) and self.next_text(number) < self.count
+        is_speaker = TIMED_SPEAKER.match(line) and self.next_text(number) < self.count
         is_alone = is_speaker and not (TIMED_SPEAKER.match(above) or TIMED_SPEAKER.match(below))
         return TITLE_LEVEL if is_alone else 0
 
@@ -148,11 +152,7 @@ class Typeset:
         if not line or number in self.tables or number in self.furniture:
             return False
         is_open = before[-1] not in ":;" and not ends_sentence(before)
-        if not line[0].isalpha() and any(
-            mark.match(line) for mark in (FENCE, HEADING, UNDERLINE, HTML_TABLE)
-        ):
-            return False
-        if self.marked_level(number):
+        if (not line[0].isalpha() and _OPENS_BLOCK.match(line)) or self.marked_level(number):
             return False
         if (not line[:3].isalpha() or line[0] in "ivx") and (marker := self.item(number)):
             # "(b)" or "12." may just be where a sentence was wrapped.
