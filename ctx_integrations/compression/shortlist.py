@@ -22,7 +22,7 @@ from .view import View
 
 logger = logging.getLogger(__name__)
 
-# About ten pages. Of sixteen PDF pages, parsing all kept under 0.01 more evidence, and seven 0.04 less.
+# About ten pages. Of sixteen PDF pages, parsing all kept about 0.03 more evidence, and seven 0.04 less.
 _PARSED_CHARS = 30_000
 _MIN_PARSED = 8
 _RANK_WEIGHT = 0.1
