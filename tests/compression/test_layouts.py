@@ -214,3 +214,9 @@ def test_a_box_of_stars_is_no_list():
 def test_a_run_of_comments_heads_nothing():
     text = f"{filler(4)}\n# Made by a\n# tool. DO NOT EDIT!\n{filler(9, 4)}\n\nThe cache has 64 slots."
     assert "EDIT" not in compress(text, "cache slots", budget=22).text
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\n\n\n"])
+def test_a_table_that_a_chunk_cut_off_keeps_its_header_however_the_text_ends(ending):
+    text = f"# Stock\n\n{filler(2)}\n\n<table>\n{HTML_HEADER}\n{table(HTML_ROW)}{ending}"
+    assert_comes_with(text, "aspen-bolt", "aspen-bolt", "| item | actual | plan |")

@@ -169,15 +169,16 @@ class BlockReader:
 
     def _html_table_end(self, first: int) -> int:
         """The line after the one that closes the table, or after the last row where a chunk cut it off."""
-        depth = 0
+        depth, stop = 0, first
         for number in range(first, self._typeset.count):
             line = self._lines[number].lower()
-            if line and number > first and HEADING.match(line):
-                return number if self._lines[number - 1] else number - 1
+            if HEADING.match(line):
+                break
+            stop = number + 1 if line else stop
             depth += line.count("<table") - line.count("</table")
             if depth <= 0:
-                return number + 1 if line.endswith(">") else 0
-        return self._typeset.count if self._lines[self._typeset.count - 1] else 0
+                return stop if line.endswith(">") else 0
+        return stop
 
     def _inset(self, first: int, stop: int, opener: Open, role: int) -> int:
         self._units.openers[self._add_block(first, stop, role)] = opener
