@@ -5,7 +5,9 @@ import json
 import re
 from datetime import date, datetime, time
 
-_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+# Only those that `repr` writes: Python warns when it reads an unknown one.
+_ESCAPE = r"""\\[\\'"nrtxuU]"""
+_STRING = rf"""'(?:[^'\\\n]|{_ESCAPE})*+'|"(?:[^"\\\n]|{_ESCAPE})*+\""""
 _FLAT = rf"""(?:{_STRING}|[^()'"])"""
 _TOKEN = re.compile(
     rf"(?P<string>{_STRING})"

@@ -349,7 +349,7 @@ def test_pythons_spelling_of_records_becomes_json():
 
 
 @pytest.mark.parametrize(
-    "text", ["[1, 'a']", "[INFO] started (pid 7) [ok]", "{f(1), f(2)}", "[f(" * 5000 + "]"]
+    "text", ["[1, 'a']", "[INFO] started (pid 7) [ok]", "{f(1), f(2)}", "[f(" * 5000 + "]", r"[f('\d')]"]
 )
 def test_other_text_in_brackets_is_left_alone(text):
     assert records_as_json(text) is None

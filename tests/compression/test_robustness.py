@@ -63,6 +63,23 @@ print(done)
     assert run(_CAPS + program) == "90\n"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+@pytest.mark.parametrize("line", ["7 8", "(7)\n", "<table>", '{"a":'])
+def test_lines_that_only_seem_to_open_a_block_are_not_read_again_from_each(line):
+    program = f"""
+text = "The kiln is hot.\\n\\n" + {line + chr(10)!r} * 60_000 + "</table>" * 60_000 + " and so on"
+print(compress(text, "kiln", budget=20, kind="prose").text)
+"""
+    assert run(_CAPS + program).startswith("The kiln is hot.")
+
+
+@pytest.mark.parametrize("value", ["1if hot else 2", "2or 1.5and 2", "[0x1for _ in ()]", "3inch", r"'\d'"])
+def test_code_that_python_would_warn_about_is_read_silently(value, recwarn):
+    code = "".join(f"def {name}(hot):\n    return {value}\n\n\n" for name in ("oven", "kiln", "stove") * 9)
+    assert f"def kiln(hot):\n    return {value}" in compress(code, "kiln", budget=60, kind="code").text
+    assert not recwarn.list
+
+
 def test_json_at_the_nesting_limit_is_cut_and_past_it_does_not_fail_a_pack():
     def nested(depth):
         return "[" * depth + ",".join(map(str, range(900))) + "]" * depth

@@ -50,6 +50,8 @@ class BlockReader:
         self._last_title = -1
         self._underlines: list[str] = []
         self._caption = -1  # the last one, until a table takes it or other text follows
+        # Lines before these were searched in vain for a block's end, and are not searched again from each.
+        self._html_tried = self._json_tried = 0
 
     def read(self) -> Units:
         number = 0
@@ -169,6 +171,8 @@ class BlockReader:
 
     def _html_table_end(self, first: int) -> int:
         """The line after the one that closes the table, or after the last row where a chunk cut it off."""
+        if first < self._html_tried:
+            return 0
         depth, stop = 0, first
         for number in range(first, self._typeset.count):
             line = self._lines[number].lower()
@@ -177,6 +181,7 @@ class BlockReader:
             stop = number + 1 if line else stop
             depth += line.count("<table") - line.count("</table")
             if depth <= 0:
+                self._html_tried = stop
                 return stop if line.endswith(">") else 0
         return stop
 
@@ -227,13 +232,13 @@ class BlockReader:
         return 0 if last is None or not lines[last].endswith("-->") else first + last + 1
 
     def _json_end(self, first: int) -> int:
-        if (self._lines[first - 1] and self._lines[first - 1][-1] != ":") or self._lines[first][
-            1:2
-        ] not in '"{[':
+        above, line = self._lines[first - 1], self._lines[first]
+        if first < self._json_tried or (above and above[-1] != ":") or line[1:2] not in '"{[':
             return 0
         stop = first + 1
         while self._lines[stop] and self._lines[stop][0] in ' \t}]{"':
             stop += 1
+        self._json_tried = stop
         return stop if self._lines[stop - 1][-1] in "}]" else 0
 
     # Lists, records and running text

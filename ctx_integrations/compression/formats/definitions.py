@@ -14,6 +14,8 @@ _PIECE_CHARS = 1500
 _TOP_LEVEL = re.compile(r"\n\n(?=def |async def |class |@)")
 # The parser warns about unknown escapes, and they have no bearing on where definitions are.
 _ESCAPE = re.compile(r"""\\[^\n'"]""")
+# It also warns about a number that runs into a keyword, as in `1if`.
+_TIGHT_NUMBER = re.compile(r"\d(?<!\w\d)[\w.]{0,40}?(?=and|else|for|i[fns]|not|or)")
 # Building a tree is not thread-safe in every supported Python.
 _PARSER_LOCK = threading.Lock()
 
@@ -93,7 +95,7 @@ def _parse(text: str) -> ast.Module | None:
         return None
     try:
         with _PARSER_LOCK:
-            return ast.parse(_ESCAPE.sub("__", text))
+            return ast.parse(_TIGHT_NUMBER.sub(r"\g<0> ", _ESCAPE.sub("__", text)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

@@ -24,10 +24,10 @@ from .table_layouts import (
     aligned,
     are_years,
     delimited,
+    drawn,
     is_header_between,
     label_and_figures,
     records,
-    table_at,
 )
 
 _TOTAL = re.compile(
@@ -52,8 +52,8 @@ def read(sample: Sample) -> Region | None:
     """A text that is one table, perhaps under a title. Tables among other things are found by prose."""
     head = [line.rstrip() for line in sample.head]
     first = next((number for number, line in enumerate(head) if line), 0)
-    layout = table_at(head, first) if head[first] else None
-    if not layout or layout.style != DRAWN:
+    layout = drawn(head, first) if head[first] else None
+    if not layout:
         # Tabs at a line's end are empty cells.
         tabbed = [line.rstrip(" ") if line.strip() else "" for line in sample.head]
         layout = None if any(map(RULE.match, head[2:12])) else aligned(head) or delimited(tabbed)

@@ -61,25 +61,24 @@ class Layout(NamedTuple):
 def tables_in(lines: list[str], among: list[int]) -> dict[int, Layout]:
     """The tables that start at the lines `among`, by first line. Lines have no white space at their ends."""
     found: dict[int, Layout] = {}
-    free = 0
+    free = tried = 0
     for number in among:
-        if number >= free and (layout := table_at(lines, number, free)):
+        if number < free:
+            continue
+        line, layout = lines[number], drawn(lines, number)
+        if not layout and line[-1] != ".":
+            above = lines[number - 1] if number else ""
+            opens_paragraph = (
+                not above or above[0] == "#" or above[-1] in ":.!?" or len(above) < len(line) // 2
+            )
+            if opens_paragraph and _MAY_HEAD_COLUMNS.search(line):
+                layout = _opening_paragraph(lines, number)
+        if not layout and number >= tried and line[-1] in _LAST_OF_FIGURE:
+            layout, tried = _figures(lines, number, free)
+        if layout:
             found[layout.first] = layout
             free = layout.stop
     return found
-
-
-def table_at(lines: list[str], number: int, free: int = 0) -> Layout | None:
-    """The table that this line opens, or whose first row it is. Its header lies no higher than `free`."""
-    line = lines[number]
-    if ("|" in line or line.lstrip()[0] in "┌╔┏╭+│║┃") and (layout := _drawn(lines, number)):
-        return layout
-    if line[-1] != "." and _MAY_HEAD_COLUMNS.search(line):
-        above = lines[number - 1] if number else ""
-        opens_paragraph = not above or above[0] == "#" or above[-1] in ":.!?" or len(above) < len(line) // 2
-        if opens_paragraph and (layout := _opening_paragraph(lines, number)):
-            return layout
-    return _figures(lines, number, free) if line[-1] in _LAST_OF_FIGURE else None
 
 
 def _run(lines: list[str], first: int) -> int:
@@ -90,7 +89,10 @@ def _run(lines: list[str], first: int) -> int:
         return len(lines)
 
 
-def _drawn(lines: list[str], first: int) -> Layout | None:
+def drawn(lines: list[str], first: int) -> Layout | None:
+    """The table with bars between its cells that this line opens."""
+    if "|" not in lines[first] and lines[first].lstrip()[0] not in "┌╔┏╭+│║┃":
+        return None
     ruled = any(map(_is_drawn_rule, lines[first : first + 2]))
     if not ruled and not BARS.match(lines[first].lstrip()):
         return None
@@ -257,8 +259,11 @@ def is_header_between(above: list[str], cells: list[str], below: list[list[str]]
     )
 
 
-def _figures(lines: list[str], start: int, free: int) -> Layout | None:
-    """Rows that end in figures, with only single spaces or line breaks between cells, as a PDF gives them."""
+def _figures(lines: list[str], start: int, free: int) -> tuple[Layout | None, int]:
+    """Rows that end in figures, with only single spaces or line breaks between cells, as a PDF gives them.
+
+    With the next line that is worth a try, so that a column of numbers is not read again from each of them.
+    """
     rows = cells = pending = 0
     body = stop = start
     for number in range(start, len(lines)):
@@ -277,16 +282,16 @@ def _figures(lines: list[str], start: int, free: int) -> Layout | None:
             cells += len(figures)
             stop, pending = number + 1, 0
         elif number == start:
-            return None
+            break
         elif line.strip() not in _SIGNS:
             pending += 1
             if pending > _MAX_LINES_BETWEEN_ROWS or (rows and len(_YEAR.findall(line)) > 1):
                 break
     if rows < 2 or cells < _MIN_FIGURES:
-        return None
+        return None, stop - 1
     if body == start > free and not label_and_figures(lines[start])[0]:
         body = start = start - 1  # the first row's label stands above its cells
-    return Layout(_header_start(lines, start, free), body, stop, FIGURES)
+    return Layout(_header_start(lines, start, free), body, stop, FIGURES), stop
 
 
 def _header_start(lines: list[str], body: int, free: int) -> int:
