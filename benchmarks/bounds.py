@@ -48,6 +48,7 @@ SHAPES = {
     "markdown": Shape("## Depot %d\n\n- order %d\n- gate\n\n| part | units |\n|---|---|\n| bolt | 7 |\n\n"),
     "markdown-table": Shape("| %d | 7 |\n", "# Orders\n\nAll of them.\n\n| order | depot |\n|---|---|\n"),
     "markdown-deep": Shape("".join(f"{'  ' * depth}- a\n" for depth in range(12)), "# Orders\n\n"),
+    "markdown-numbers": Shape("%d\n", "# Orders\n\n```\nlist\n```\n\n"),
     "lines-tiny": Shape("a\n"),
     "lines-blank": Shape("\n", "order\n", "depot"),
     "lines-indented": Shape("o%d:\n a: 7\n b:\n  c: 1\n"),

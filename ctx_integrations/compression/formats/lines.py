@@ -24,6 +24,7 @@ _SAMPLE_CHARS = 6000
 _SAMPLE_LINES = 20
 _LINE_CHARS = 300
 _MAX_LOOK_BACK = 300
+_IS_INDENT, _IS_LINE_END = (np.isin(np.arange(256), list(signs)) for signs in (b" \t", b"\r\n"))
 
 
 def line_blocks(text: str) -> Iterator[tuple[int, str]]:
@@ -45,9 +46,9 @@ def _joined_starts(block: str) -> Ints:
     starts = np.append(0, np.flatnonzero(codes[:-2] == ord("\n")) + 1)
     firsts, indented = starts.copy(), np.arange(len(starts))
     for _ in range(JOINED_UNIT_CHARS):
-        indented = indented[np.isin(codes[firsts[indented]], list(b" \t"))]
+        indented = indented[_IS_INDENT[codes[firsts[indented]]]]
         firsts[indented] += 1
-    is_blank = np.isin(codes[firsts], list(b"\r\n"))
+    is_blank = _IS_LINE_END[codes[firsts]]
     return starts[joined(starts, np.where(is_blank, JOINED_UNIT_CHARS + 1, firsts - starts))]
 
 

@@ -59,7 +59,11 @@ _PATTERNS = {
 # Starting with a literal, the pattern is tried at line starts alone.
 _MARKS = re.compile(rf"(?m)\n(?:{RUNNER_PREFIX})?+(?:({')|('.join(_PATTERNS.values())}))")
 _HEADINGS = (Mark.COMMIT, Mark.BANNER, Mark.STEP, Mark.SECTION, Mark.FILE)
-_HEADING = re.compile(rf"(?m)\n(?:{RUNNER_PREFIX})?+(?:{'|'.join(map(_PATTERNS.__getitem__, _HEADINGS))})")
+# Every heading and every runner's prefix passes this, and it turns most short lines away at little cost.
+_MAY_HEAD = r"(?=[cS=_$#>\[]|[^\n./|:]*+[./|:])"
+_HEADING = re.compile(
+    rf"(?m)\n{_MAY_HEAD}(?:{RUNNER_PREFIX})?+(?:{'|'.join(map(_PATTERNS.__getitem__, _HEADINGS))})"
+)
 _NUMBERED_MATCH = re.compile(r"\d++[:-]")
 _OPENING_LINES = 20
 _LIBRARY = re.compile(r"-packages[/\\]|[/\\][Ll]ib[/\\]python|<frozen |node_modules|\bnode:|/rustc/|/gems/")
