@@ -66,8 +66,9 @@ print(done)
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 @pytest.mark.parametrize("line", ["7 8", "(7)\n", "<table>", '{"a":'])
 def test_lines_that_only_seem_to_open_a_block_are_not_read_again_from_each(line):
+    count = 140_000 // (line.count("\n") + 1)  # just too few lines to be read in sections
     program = f"""
-text = "The kiln is hot.\\n\\n" + {line + chr(10)!r} * 60_000 + "</table>" * 60_000 + " and so on"
+text = "The kiln is hot.\\n\\n" + {line + chr(10)!r} * {count} + "</table>" * {count} + " and so on"
 print(compress(text, "kiln", budget=20, kind="prose").text)
 """
     assert run(_CAPS + program).startswith("The kiln is hot.")

@@ -3,10 +3,12 @@
 import random
 import re
 
+import numpy as np
 import pytest
 
 from ctx_integrations import compress
 from ctx_integrations.compression import region
+from ctx_integrations.compression.formats.log_layout import split_at_headings
 
 # The headers of each level, and the lines under the last. `{}` is the number of the last header.
 LAYOUTS = {
@@ -63,3 +65,26 @@ def test_a_line_stands_under_its_own_headers(layout, sizes):
                     above[level:] = [int(found[1])]
             if found := re.search(r"\b[on](\d+)$", line):
                 assert above == paths[int(found[1])], kept
+
+
+@pytest.mark.parametrize("prefix", ["", "2026-03-01T10:42:07.1234567Z ", "web-1  | "])
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "commit abcdef1",
+        "=== FAILURES ===",
+        "___ test_kiln ___",
+        "$ make",
+        "##[group]Build",
+        "Step 2/9 : RUN make",
+        "> Task :test",
+        "[Pipeline] { (Build)",
+        "==> kiln <==",
+        "docs/old:",
+        "[server]",
+        "kiln.py",
+    ],
+)
+def test_each_kind_of_heading_splits_the_joined_lines_that_it_is_among(prefix, heading):
+    text = f"one\ntwo\n{prefix}{heading}\nthree\n"
+    assert split_at_headings(text, np.array([0])).tolist() == [0, len("one\ntwo\n")]

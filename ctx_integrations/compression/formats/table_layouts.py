@@ -65,15 +65,8 @@ def tables_in(lines: list[str], among: list[int]) -> dict[int, Layout]:
     for number in among:
         if number < free:
             continue
-        line, layout = lines[number], drawn(lines, number)
-        if not layout and line[-1] != ".":
-            above = lines[number - 1] if number else ""
-            opens_paragraph = (
-                not above or above[0] == "#" or above[-1] in ":.!?" or len(above) < len(line) // 2
-            )
-            if opens_paragraph and _MAY_HEAD_COLUMNS.search(line):
-                layout = _opening_paragraph(lines, number)
-        if not layout and number >= tried and line[-1] in _LAST_OF_FIGURE:
+        layout = drawn(lines, number) or _opening_paragraph(lines, number)
+        if not layout and number >= tried and lines[number][-1] in _LAST_OF_FIGURE:
             layout, tried = _figures(lines, number, free)
         if layout:
             found[layout.first] = layout
@@ -110,6 +103,10 @@ def _is_drawn_rule(line: str) -> bool:
 
 
 def _opening_paragraph(lines: list[str], first: int) -> Layout | None:
+    line, above = lines[first], lines[first - 1] if first else ""
+    opens_paragraph = not above or above[0] == "#" or above[-1] in ":.!?" or len(above) < len(line) // 2
+    if not opens_paragraph or line[-1] == "." or not _MAY_HEAD_COLUMNS.search(line):
+        return None
     if len(lines) - first < _MIN_ROWS or not all(map(_MAY_BE_ROW.search, lines[first + 1 : first + 3])):
         return None
     sample = lines[first : first + _SAMPLE_ROWS]
